@@ -62,7 +62,9 @@ export function explain(thrown: unknown, fallback: ErrorDetails): NotifyError {
 
 /** The text of an error for a person: `file:line:column: message [CODE]`, the excerpt, and the remedy. */
 export function formatError({ code, message, remedy, place, excerpt }: ErrorDetails): string {
-  const where = place ? `${[place.file, place.line, place.column].filter((part) => part !== undefined).join(':')}: ` : '';
+  const where = place
+    ? `${[place.file, place.line, place.column].filter((part) => part !== undefined).join(':')}: `
+    : '';
   const details = [...(excerpt?.split('\n') ?? []), ...remedy.split('\n')];
   return [`${where}${message} [${code}]`, ...details.map((line) => `  ${line}`)].join('\n');
 }

@@ -1,0 +1,75 @@
+import type { NotifyError, Place } from '../../base/notify-error.js';
+import type { ParsedFilter } from '../../filters/index.js';
+import type { Settings } from '../contract/plugin.js';
+import type { Qos } from '../contract/publisher.js';
+
+export type TagRule = 'forEachField' | 'forPrimaryKeyFields' | 'never';
+export type Trigger = 'insert' | 'update' | 'delete';
+
+/** Finds a value in a file by its keys, or the nearest value above it. `offset` is an index into a string value. */
+export type Locate = (path: readonly (string | number)[], offset?: number) => Place;
+
+/** A file's meaning, or every mistake found in it. */
+export type Parsed<T> = { readonly value: T } | { readonly errors: readonly [NotifyError, ...NotifyError[]] };
+
+export interface DatabaseConfig {
+  readonly name: string;
+  readonly type: string;
+  readonly settings: Settings;
+  readonly place: Place;
+}
+
+export interface BrokerConfig extends DatabaseConfig {
+  readonly reconnectFrequencySeconds: number;
+}
+
+export interface ConnectionsConfig {
+  readonly serverName: string;
+  /** A pino level. */
+  readonly logLevel: string;
+  readonly defaultIncludePrimaryKey: TagRule;
+  readonly defaultTagChanges: TagRule;
+  readonly journal: { readonly maxBytes: number; readonly whenFull: 'pause' | 'skip' };
+  readonly databases: readonly DatabaseConfig[];
+  readonly brokers: readonly BrokerConfig[];
+}
+
+export interface MetadataConfig {
+  readonly propertyPath: string;
+  /** The value as compact JSON text, with the digits that the file has. */
+  readonly json: string;
+}
+
+/** One item of `publishMqttMessages`, with its defaults filled in. */
+export interface EntryConfig {
+  readonly name: string | undefined;
+  readonly topic: string;
+  /** As the connections file spells it. */
+  readonly broker: string;
+  readonly qos: Qos;
+  readonly triggers: readonly Trigger[];
+  readonly filter: ParsedFilter | undefined;
+  /** Empty for all. */
+  readonly includedFields: readonly string[];
+  readonly includeMetadata: readonly MetadataConfig[];
+  readonly includePrimaryKey: TagRule;
+  readonly tagChanges: TagRule;
+  readonly fixedOutput: boolean;
+  readonly recordFormat: 'fields' | 'buffer' | 'row';
+  readonly revealBeforeValueOnFilteredInsert: boolean;
+  readonly revealAfterValueOnFilteredDelete: boolean;
+  readonly skipUnchanged: boolean;
+  readonly numberFormat: 'number' | 'string';
+  /** Takes a path inside the entry, such as `['includedFields', 2]`. */
+  readonly locate: Locate;
+}
+
+export interface TableFileConfig {
+  /** An entry of `databases`, or one made from `dataFilePath`: type `sqlite`, settings `{ path }`. */
+  readonly database: DatabaseConfig;
+  readonly ownerName: string;
+  /** Absent for a `dataFilePath` without `#table`. */
+  readonly tableName: string | undefined;
+  readonly entries: readonly EntryConfig[];
+  readonly locate: Locate;
+}

@@ -1,0 +1,87 @@
+import type { Connector, Log, Memory, Settings } from './plugin.js';
+
+export type Qos = 0 | 1 | 2;
+
+export interface PublisherPlugin extends Connector {
+  /** Prepares what outlives a connection. After a failure the host backs off and calls it again. */
+  open(settings: Settings, context: PublisherContext): Promise<Publisher>;
+}
+
+export interface PublisherContext {
+  /** The `brokerConnectionName`. */
+  readonly name: string;
+  readonly memory: Memory;
+  readonly log: Log;
+}
+
+export interface Publisher {
+  /** One attempt, given up when `signal` aborts. The host has one connection at a time, and does all the retrying. */
+  connect(events: ConnectionEvents, signal: AbortSignal): Promise<Connection>;
+  close(): Promise<void>;
+}
+
+export interface OutgoingMessage {
+  /**
+   * Counts a broker's messages. A resent message keeps its number, across restarts too, and those in flight always
+   * lie within 65,535 of each other.
+   */
+  readonly sequence: number;
+  /** UTF-8. Messages share these buffers, so do not write to them. */
+  readonly topic: Buffer;
+  readonly qos: Qos;
+  readonly retain: boolean;
+  /** Whether the broker may have seen this sequence number already. */
+  readonly resent: boolean;
+  /** The payload is `bytes` from `start` up to `end`. */
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+}
+
+export interface ConnectionLimits {
+  /** Most unfinished messages of QoS 1 and 2 together. */
+  readonly maxInFlight: number;
+  /** The same, while sending at QoS 2. */
+  readonly maxInFlightAtQos2: number;
+  readonly maxQos: Qos;
+  readonly retain: boolean;
+}
+
+/**
+ * Each message sent ends in `delivered` or `refused`, or the connection in `failed`. The host keeps to `limits`, sets
+ * the deadline for answers, and resends on the next connection whatever had none.
+ *
+ * A connection with `release` delivers QoS 2 in two steps: it reports `received`; the host stores that and calls
+ * `release`; it reports `delivered`. On a `resumed` connection the host calls `release` again, without `send`, for
+ * those that had got so far.
+ */
+export interface Connection {
+  readonly limits: ConnectionLimits;
+  /** Whether the broker still has what it `received` on earlier connections. */
+  readonly resumed: boolean;
+  /** False for a message beyond the size that the broker announced. */
+  fits(message: OutgoingMessage): boolean;
+  /** Writes the messages in order. */
+  send(messages: readonly OutgoingMessage[]): void;
+  release?(messages: readonly OutgoingMessage[]): void;
+  /** Disconnects, and reports nothing more. Never throws or hangs. */
+  close(): Promise<void>;
+}
+
+export interface Refusal {
+  readonly reason: string;
+  /** The message is replaced by an `error` message. After any other refusal its entry waits and tries again. */
+  readonly tooLarge?: boolean;
+}
+
+export interface ConnectionEvents {
+  /** The broker acknowledged it; at QoS 0, it has left this process. */
+  delivered(sequence: number): void;
+  received(sequence: number): void;
+  refused(sequence: number, refusal: Refusal): void;
+  /**
+   * The connection is over. `hungUp` says that the broker closed it, which is how some refuse a message, and `refusal`
+   * that it named a message as the cause without saying which.
+   */
+  failed(error: unknown, cause?: { readonly hungUp?: boolean; readonly refusal?: Refusal }): void;
+}

@@ -1,0 +1,113 @@
+import type { Connector, Log, Memory, Settings } from './plugin.js';
+import type { TableName, TableShape } from './table.js';
+
+export interface SourcePlugin extends Connector {
+  /** What the settings point at, such as a file's real path. Entries with one identity are one source. No secrets. */
+  identify?(settings: Settings): string;
+  /** Connects, and changes nothing. After any failure the host closes the session, backs off and opens another. */
+  open(settings: Settings, context: SourceContext): Promise<SourceSession>;
+}
+
+export interface SourceContext {
+  /** The `databaseName`. */
+  readonly name: string;
+  /** Names the state folder. A source records it in the database, and refuses a database that has another. */
+  readonly ownerId: string;
+  /** Whether to claim a database that has another owner, and report the gap. */
+  readonly takeOver: boolean;
+  readonly memory: Memory;
+  readonly log: Log;
+  /** Aborted when the host is done with this session. Every pending call then ends promptly. */
+  readonly signal: AbortSignal;
+}
+
+/** A table as a file names it. Names match exactly, else by a unique match without regard to case. */
+export interface TableRequest {
+  /** Empty for the database's default. A database without schemas ignores it. */
+  readonly schema: string;
+  /** Absent when the database must have just one table. */
+  readonly name?: string;
+}
+
+/**
+ * The host calls `start` once, and only when some file wants a table of this database. It then calls `watch` for every
+ * wanted table, new or not, and `unwatch` for each that is no longer wanted. `describe` may come at any time, and calls
+ * for different tables may overlap.
+ *
+ * An error from `describe`, `watch` or `unwatch` concerns that table alone: if it is `transient` the table's files wait
+ * and the call is repeated, otherwise they are rejected. A failure of the whole session goes to `sink.fail`.
+ */
+export interface SourceSession {
+  /** The table's present shape, or `undefined` if it does not exist yet. Throws if it cannot be captured. Read-only. */
+  describe(request: TableRequest): Promise<TableShape | undefined>;
+  /**
+   * Claims the database, sets up what all tables need, and from then on writes to `sink` each change that follows
+   * `position`, once, in commit order. `position` is the last one flushed, if any. Resolves once capture is running.
+   */
+  start(sink: ChangeSink, position: string | undefined): Promise<void>;
+  /**
+   * Resolves once every later commit to the table is sure to be captured. `waiting` is told what holds that up.
+   * From then on the session keeps capture whole through schema changes, or reports a gap.
+   */
+  watch(table: TableName, waiting: (reason: string) => void): Promise<void>;
+  unwatch(table: TableName): Promise<void>;
+  /** Everything flushed up to `position` is on disk, so the database may forget it. */
+  confirm(position: string): void;
+  /** Passes on the last confirmation if it can, and disconnects. Never throws or hangs. */
+  close(): Promise<void>;
+}
+
+export interface Commit {
+  /** Grows with commit order, until a gap. At most 64 bits. */
+  readonly position: bigint;
+  readonly committedAtMs: number;
+  /** Digits. */
+  readonly id?: string;
+}
+
+export type RowOperation = 'insert' | 'update' | 'delete' | 'truncate';
+
+/** A value in an `any` column keeps its type (a `number` is a float). Other columns take their text, or null. */
+export type RowValue = null | string | bigint | number | Uint8Array;
+
+/** Something that subscribers have missed, or may have. */
+export interface Gap {
+  readonly code: string;
+  readonly message: string;
+  readonly remedy: string;
+  /** No row values. */
+  readonly data?: Readonly<Record<string, string | number>>;
+  /** Absent when it concerns every table. */
+  readonly table?: TableName;
+}
+
+/**
+ * Takes changes, a batch at a time: `begin`, then for each change `change` and its rows (an insert's new row, a
+ * delete's old one, an update's old and new, none for a truncate), and in the end `flush`. A transaction may span
+ * batches. Everything is copied before a call returns. If a call throws, the session is over.
+ */
+export interface ChangeSink {
+  /** Stores a shape and gives its id. Equal shapes have one id. */
+  shape(table: TableShape): number;
+  begin(commit: Commit): void;
+  /** `ordinal` counts from 0 in its transaction, and is the same on every replay. */
+  change(operation: RowOperation, shapeId: number, ordinal: number): void;
+  row(values: readonly RowValue[]): void;
+  /** A row already laid out as `notifier/batch/format.ts` says. */
+  encodedRow(bytes: Buffer, start: number, end: number): void;
+  /** The size of the batch so far. Flush by the time it passes a few hundred kilobytes. */
+  readonly pendingBytes: number;
+  /**
+   * Stores the batch, which may be empty, together with the position after it, and hands it to the publishers.
+   * After `false`, read no more from the database until `ready` resolves.
+   */
+  flush(position: string): boolean;
+  ready(): Promise<void>;
+  /**
+   * Flushes, and then tells subscribers. It is on disk, with `position`, when this returns. Commit positions may start
+   * again from anywhere after it.
+   */
+  gap(gap: Gap, position: string): void;
+  /** Ends the session. Changes that were not flushed are dropped, and are expected again from the next one. */
+  fail(error: unknown): void;
+}

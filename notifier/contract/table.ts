@@ -1,0 +1,52 @@
+/**
+ * How to read a column's stored text, which is PostgreSQL's output under `DateStyle=ISO`, `TimeZone=UTC`,
+ * `IntervalStyle=iso_8601`, `bytea_output=hex` and shortest floats, in UTF-8. `any` columns are typed by each value.
+ */
+export type ScalarKind =
+  | 'smallint' // at most 32 bits
+  | 'bigint'
+  | 'decimal'
+  | 'float'
+  | 'boolean'
+  | 'text'
+  | 'char' // blank-padded
+  | 'date'
+  | 'time' // with or without a zone
+  | 'timestamp'
+  | 'timestamptz'
+  | 'binary'
+  | 'json'
+  | 'any';
+
+export type ColumnType =
+  { readonly kind: ScalarKind } | { readonly kind: 'array'; readonly element: ColumnType; readonly delimiter: string };
+
+export interface Column {
+  readonly name: string;
+  readonly type: ColumnType;
+  /** Position in the primary key from 1, or 0. */
+  readonly keyPosition: number;
+}
+
+/** A table as its database spells it. A database without schemas leaves `schema` empty. */
+export interface TableName {
+  readonly schema: string;
+  readonly name: string;
+}
+
+/** A table's columns at one time. Each change is read with the shape that it was written with. */
+export interface TableShape extends TableName {
+  readonly columns: readonly Column[];
+  /** Columns that exist but that the database does not send, each with the reason. */
+  readonly unavailable?: readonly { readonly name: string; readonly reason: string }[];
+}
+
+/** A Map key for a table. */
+export function tableKey({ schema, name }: TableName): string {
+  return JSON.stringify([schema, name]);
+}
+
+/** A table's name for a person. */
+export function tableLabel({ schema, name }: TableName): string {
+  return schema ? `${schema}.${name}` : name;
+}
