@@ -1,0 +1,139 @@
+// Finds or installs every program that tests and benchmarks run: what the machine has, else Debian's package when we
+// are root, else conda-forge's in the tools folder. It is synchronous so that a suite can decide to skip as it is declared.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { withLock } from './lock.js';
+
+const IS_ROOT = process.getuid() === 0;
+const SEARCH_PATH = [...(process.env.PATH ?? '').split(delimiter), '/usr/local/sbin', '/usr/sbin'].filter(Boolean);
+
+function onPath(file) {
+  return SEARCH_PATH.map((folder) => join(folder, file)).find(existsSync);
+}
+
+function outputOf(command, ...args) {
+  return command ? (spawnSync(command, args, { encoding: 'utf8' }).stdout?.trim() ?? '') : '';
+}
+
+function othersCanEnter(folder) {
+  const open = !existsSync(folder) || (statSync(folder).mode & 0o001) !== 0;
+  return open && (folder === dirname(folder) || othersCanEnter(dirname(folder)));
+}
+
+function chooseToolsFolder() {
+  if (process.env.DBNOTIFY_TOOLS) return resolve(process.env.DBNOTIFY_TOOLS);
+  const inProject = fileURLToPath(new URL('../../.tools', import.meta.url));
+  const folder = existsSync(inProject) ? realpathSync(inProject) : inProject;
+  // Root runs PostgreSQL as another user, who could not reach a checkout under /root.
+  return IS_ROOT && !othersCanEnter(folder) ? '/var/cache/dbnotify-tools' : folder;
+}
+
+export const toolsFolder = chooseToolsFolder();
+
+/** The major version of the `postgres` program at `path`. */
+export function postgresVersion(path) {
+  return Number(/\d+/.exec(outputOf(path, '--version'))?.[0]);
+}
+
+// A recipe names the `file` to look for, its `debian` and `conda` packages, and optionally further `folders` to look
+// in and a test that a find `suits`.
+const RECIPES = {
+  postgres: (version = process.env.DBNOTIFY_TEST_POSTGRES) => ({
+    file: 'postgres',
+    folders: [outputOf(onPath('pg_config'), '--bindir'), version && `/usr/lib/postgresql/${version}/bin`],
+    suits: (path) => !version || postgresVersion(path) === Number(version),
+    debian: version ? `postgresql-${version}` : 'postgresql',
+    conda: version ? `postgresql=${version}` : 'postgresql',
+  }),
+  mosquitto: () => ({ file: 'mosquitto', debian: 'mosquitto', conda: 'mosquitto' }),
+  mosquitto_passwd: () => ({ file: 'mosquitto_passwd', debian: 'mosquitto', conda: 'mosquitto' }),
+  mosquitto_pub: () => ({ file: 'mosquitto_pub', debian: 'mosquitto-clients', conda: 'mosquitto' }),
+  mosquitto_sub: () => ({ file: 'mosquitto_sub', debian: 'mosquitto-clients', conda: 'mosquitto' }),
+  openssl: () => ({ file: 'openssl', debian: 'openssl', conda: 'openssl' }),
+  sqlite3: () => ({ file: 'sqlite3', debian: 'sqlite3', conda: 'sqlite' }),
+};
+
+const condaPrefix = (recipe) => join(toolsFolder, recipe.conda.replace('=', '-'));
+const condaMarker = (recipe) => join(condaPrefix(recipe), '.installed');
+
+function locate(recipe) {
+  const installed = recipe.conda && existsSync(condaMarker(recipe));
+  const condaFolders = installed ? ['bin', 'sbin'].map((name) => join(condaPrefix(recipe), name)) : [];
+  return [...SEARCH_PATH, ...(recipe.folders ?? []), ...condaFolders]
+    .filter(Boolean)
+    .map((folder) => join(folder, recipe.file))
+    .find((path) => existsSync(path) && (recipe.suits?.(path) ?? true));
+}
+
+/** Returns nothing on success, else the end of what the installer said. */
+function runInstaller(command, args) {
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  const { status, stderr, error } = spawnSync(command, args, { env, encoding: 'utf8', maxBuffer: 2 ** 26 });
+  if (status !== 0) return `${command}: ${error?.message ?? stderr.trim().split('\n').at(-1)}`;
+}
+
+function installFromDebian(recipe) {
+  if (!recipe.debian || !IS_ROOT || !onPath('apt-get')) return;
+  const args = ['install', '-y', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=300', recipe.debian];
+  return runInstaller('apt-get', args) && (runInstaller('apt-get', ['update']) ?? runInstaller('apt-get', args));
+}
+
+function installFromConda(recipe) {
+  if (!recipe.conda || !onPath('micromamba')) return;
+  const prefix = condaPrefix(recipe);
+  rmSync(prefix, { recursive: true, force: true });
+  mkdirSync(toolsFolder, { recursive: true });
+  const failure = runInstaller('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', recipe.conda]);
+  if (!failure) writeFileSync(condaMarker(recipe), '');
+  return failure;
+}
+
+function install(label, recipe) {
+  const failures = [];
+  for (const installer of [installFromDebian, installFromConda]) {
+    if (locate(recipe)) break;
+    if (installer === installFromDebian) console.error(`Installing ${label}…`);
+    failures.push(installer(recipe));
+  }
+  const path = locate(recipe);
+  if (path) return { path };
+  const commands = [
+    recipe.debian && `\`sudo apt-get install ${recipe.debian}\``,
+    recipe.conda && `\`micromamba create -p DIR -c conda-forge ${recipe.conda}\` and DIR/bin on PATH`,
+  ];
+  const advice = `${label} is not installed. Get it with ${commands.filter(Boolean).join(' or ')}`;
+  return { problem: [advice, ...failures.filter(Boolean)].join('. ') };
+}
+
+const lookups = new Map();
+
+function lookUp(label) {
+  if (!lookups.has(label)) {
+    const [name, version] = label.split('@');
+    if (!RECIPES[name]) throw new Error(`test/support/programs.js has no recipe for "${name}"`);
+    const recipe = RECIPES[name](version);
+    const path = locate(recipe);
+    lookups.set(label, path ? { path } : withLock(join(toolsFolder, 'install.lock'), () => install(label, recipe)));
+  }
+  return lookups.get(label);
+}
+
+/** The path of a program, such as `mosquitto` or `postgres@18`. Throws, with the remedy, if it cannot be had. */
+export function findProgram(label) {
+  const { path, problem } = lookUp(label);
+  if (problem) throw new Error(problem);
+  return path;
+}
+
+/**
+ * Options for `describe` or `test` that skip it when a program cannot be had:
+ * `describe('delivery', needs('postgres', 'mosquitto'), () => …)`. Under `CI=true` it throws instead.
+ */
+export function needs(...labels) {
+  const problems = labels.map((label) => lookUp(label).problem).filter(Boolean);
+  if (problems.length === 0) return {};
+  if (process.env.CI === 'true') throw new Error(problems.join('\n'));
+  return { skip: problems.join('; ') };
+}
