@@ -1,0 +1,14 @@
+export { type CompiledFilter, compileFilter } from './compile-filter.js';
+export type { Expression, ParsedFilter } from './expression.js';
+export type { FilterColumn } from './filter-column.js';
+export { FilterError, type FilterErrorKind } from './filter-error.js';
+export { defineFunction, type FunctionDefinition, type ParameterType } from './functions/function-definition.js';
+export { nearestName } from './nearest-name.js';
+export { parseFilter } from './parse-filter.js';
+export { Decimal, parseDecimal } from './values/decimal.js';
+export { type EqualityKey, equalityKey } from './values/equality-key.js';
+export { Float } from './values/float.js';
+export { Instant } from './values/instant.js';
+export { parseInteger } from './values/integer.js';
+export { parseInstant, parseTimeOfDay } from './values/parse-instant.js';
+export type { Value, ValueType } from './values/value.js';
