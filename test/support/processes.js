@@ -65,15 +65,16 @@ export function startProcess(command, args, { onLine, ...options } = {}) {
       return exited();
     },
     /** As `waitUntil`, but fails at once if the program exits, and shows its last output. */
-    waitUntil(condition, what, waitOptions) {
+    waitUntil(condition, what = String(condition), waitOptions = {}) {
+      const describe = typeof what === 'function' ? what : () => what;
       return waitUntil(
         async () => {
           const ended = exit;
           const result = await condition();
           if (result || ended === undefined) return result;
-          throw new Error(`${name} ended (${ended}) while we waited for ${what}. ${lastOutput()}`);
+          throw new Error(`${name} ended (${ended}) while we waited for ${await describe()}. ${lastOutput()}`);
         },
-        () => `${what}. ${lastOutput()}`,
+        async () => `${await describe()}. ${lastOutput()}`,
         waitOptions,
       );
     },

@@ -20,6 +20,7 @@ class Lane {
     from.on('data', (chunk) => this.#enqueue(chunk));
     from.on('close', () => this.#enqueue(null));
     to.on('drain', () => this.pump());
+    to.on('close', () => this.pump());
   }
 
   #enqueue(chunk) {

@@ -12,8 +12,9 @@ class Message {
     this.payload = payload.toString();
   }
 
+  /** Undefined for the empty payload that clears a retained topic. */
   get json() {
-    this.#json ??= JSON.parse(this.payload);
+    if (this.payload !== '') this.#json ??= JSON.parse(this.payload);
     return this.#json;
   }
 }

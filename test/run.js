@@ -1,0 +1,52 @@
+// npm test [-- WORD… --OPTION=VALUE…] runs every test file, or those whose path contains a WORD.
+// Options go to `node --test`, for example --test-name-pattern=restart.
+import { spawn } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { needs } from './support/programs.js';
+
+const COMMON_PROGRAMS = ['postgres', 'mosquitto', 'openssl'];
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const args = process.argv.slice(2);
+const options = args.filter((arg) => arg.startsWith('-'));
+const words = args.filter((arg) => !arg.startsWith('-')).map((word) => word.replace(/^\.\//, ''));
+
+function fail(message, status) {
+  console.error(message);
+  process.exit(status);
+}
+
+const allFiles = readdirSync(join(root, 'test'), { recursive: true })
+  .filter((file) => file.endsWith('.test.js'))
+  .map((file) => join('test', file))
+  .sort();
+const unmatched = words.find((word) => !allFiles.some((file) => file.includes(word)));
+if (unmatched) fail(`No test file has "${unmatched}" in its path.`, 2);
+const files = allFiles.filter((file) => words.length === 0 || words.some((word) => file.includes(word)));
+
+// Installed here so that no test spends its time limit waiting for a download.
+try {
+  const { skip } = needs(...COMMON_PROGRAMS);
+  if (skip) console.error(`Some suites cannot run: ${skip}`);
+} catch (error) {
+  fail(error.message, 1);
+}
+
+const runner = spawn(
+  process.execPath,
+  [
+    '--test',
+    `--import=${new URL('support/deadline.js', import.meta.url)}`,
+    // Node's default is one less than the cores, but these tests mostly wait for servers.
+    `--test-concurrency=${Math.min(Math.max(availableParallelism(), 2), 8)}`,
+    ...(options.some((option) => option.startsWith('--test-reporter')) ? [] : ['--test-reporter=spec']),
+    ...options,
+    ...files,
+  ],
+  { cwd: root, stdio: 'inherit' },
+);
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => runner.kill(signal));
+runner.on('close', (status) => process.exit(status ?? 1));
