@@ -1,0 +1,34 @@
+// The subscriber shares the processor with what it measures, and an MQTT client costs more for each message than a
+// good publisher does. This one subscribes at QoS 0, so it owes no replies, and looks only at packet headers.
+import { connect } from 'node:net';
+import { waitUntil } from '../test/support/wait.js';
+import { FrameCounter } from './frame-counter.js';
+
+const shortString = (text) => [0, Buffer.byteLength(text), ...Buffer.from(text)];
+const shortPacket = (firstByte, body) => Buffer.from([firstByte, body.length, ...body]);
+
+/** Resolves to `{arrivals: {count, lastMs, payloadBytes}, close}` for one topic without wildcards. */
+export async function countMessages(port, topic) {
+  const counter = new FrameCounter();
+  const arrivals = { count: 0, lastMs: 0, payloadBytes: 0 };
+  const topicField = shortString(topic);
+  let failure;
+
+  function callback(size, bytes) {
+    counter.push(bytes, size);
+    arrivals.count = counter.messages;
+    arrivals.lastMs = performance.now();
+    arrivals.payloadBytes = counter.bodyBytes - counter.messages * topicField.length;
+  }
+
+  const socket = connect({ port, host: '127.0.0.1', onread: { buffer: Buffer.alloc(1 << 20), callback } });
+  socket.on('error', (error) => {
+    failure = error;
+  });
+  // CONNECT (MQTT 3.1.1, clean session, no keep-alive), then SUBSCRIBE.
+  socket.write(shortPacket(0x10, [...shortString('MQTT'), 4, 0x02, 0, 0, ...shortString('counter')]));
+  socket.write(shortPacket(0x82, [0, 1, ...topicField, 0]));
+  await waitUntil(() => counter.subscribed || failure, 'the broker to accept the subscription');
+  if (failure) throw failure;
+  return { arrivals, close: () => socket.destroy() };
+}
