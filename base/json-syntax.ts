@@ -1,0 +1,110 @@
+// Explains what is wrong with the syntax of a JSON text. No explanation quotes the text, since the broken
+// part may well be a password. After most mistakes a parser reports nonsense, so the list ends at the first of those.
+
+import { printParseErrorCode, visit } from 'jsonc-parser';
+import { NotifyError } from './notify-error.js';
+
+export interface SyntaxMistake {
+  readonly offset: number;
+  readonly error: NotifyError;
+}
+
+type Words = readonly [message: string, remedy: string];
+
+export const JSON_OPTIONS = { allowTrailingComma: true } as const;
+const MAX_DEPTH = 100;
+const MAX_MISTAKES = 20;
+const RECOVERABLE = new Set(['CommaExpected', 'InvalidEscapeCharacter', 'InvalidUnicode', 'InvalidCharacter']);
+
+const BAD_NUMBER: Words = ['This number is not complete', 'Write it like 12, -0.5 or 1e3.'];
+const BAD_ESCAPE: Words = [
+  'A backslash in this string starts no escape that JSON knows',
+  'Write each backslash twice, as in "C:\\\\data\\\\till.db".',
+];
+const NOT_JSON: Words = [
+  'This is not a JSON key or value',
+  'Put keys and text in double quotes, write a quote inside text as \\", and true, false and null in lower case.',
+];
+
+const BY_CODE: Readonly<Record<string, Words>> = {
+  InvalidNumberFormat: BAD_NUMBER,
+  UnexpectedEndOfNumber: BAD_NUMBER,
+  InvalidEscapeCharacter: BAD_ESCAPE,
+  InvalidUnicode: BAD_ESCAPE,
+  PropertyNameExpected: ['A key is expected here', 'Write a key in double quotes, or close the object with "}".'],
+  ValueExpected: ['A value is expected here', 'Add the value, or remove the comma or bracket that is too many.'],
+  ColonExpected: ['A colon is expected here', 'Put ":" between the key and its value.'],
+  CommaExpected: ['A comma or a closing bracket is missing before this', 'Add it after the previous value.'],
+  CloseBraceExpected: ['The file ends inside an object', 'Add the missing "}".'],
+  CloseBracketExpected: ['The file ends inside a list', 'Add the missing "]".'],
+  EndOfFileExpected: [
+    'There is more text after the end of the JSON',
+    'Remove it, or the bracket that closes too early.',
+  ],
+  UnexpectedEndOfComment: ['This comment is never closed', 'End it with "*/".'],
+  UnexpectedEndOfString: ['This string is not closed on its line', 'End it with a double quote on the same line.'],
+  InvalidCharacter: ['This string holds a tab or another control character', 'Remove it, or write a tab as \\t.'],
+};
+
+const BY_SYMBOL: readonly (readonly [RegExp, Words])[] = [
+  [/^['`\u2018-\u201F]/, ['These are not the quotes that JSON uses', 'Use straight double quotes (").']],
+  [/^#/, ['A comment cannot start with "#"', 'Start it with "//".']],
+  [/^\$/, ['A variable must be inside a string', 'Put it in double quotes, even where it stands for a number.']],
+  [
+    /^[\s\p{Cc}\p{Cf}]/u,
+    ['There is an invisible character here, such as a no-break space', 'Delete it, or type a plain space instead.'],
+  ],
+];
+
+class Stop extends Error {}
+
+export function findSyntaxMistakes(text: string): SyntaxMistake[] {
+  const mistakes: SyntaxMistake[] = [];
+  let depth = 0;
+  let lastLine = -1;
+  const enter = (offset: number) => {
+    if (++depth <= MAX_DEPTH) return;
+    const error = new NotifyError({
+      code: 'CONFIG_TOO_DEEP',
+      message: `Objects and lists are nested more than ${MAX_DEPTH} deep`,
+      remedy: 'Flatten the value.',
+    });
+    mistakes.push({ offset, error });
+    throw new Stop();
+  };
+  const leave = () => void depth--;
+  try {
+    visit(
+      text,
+      {
+        onObjectBegin: enter,
+        onArrayBegin: enter,
+        onObjectEnd: leave,
+        onArrayEnd: leave,
+        onError(code, offset, _length, line) {
+          const name = printParseErrorCode(code);
+          const [message, remedy] = wordsFor(name, text, offset);
+          if (line !== lastLine) {
+            mistakes.push({ offset, error: new NotifyError({ code: 'CONFIG_SYNTAX', message, remedy }) });
+          }
+          lastLine = line;
+          if (!RECOVERABLE.has(name) || mistakes.length >= MAX_MISTAKES) throw new Stop();
+        },
+      },
+      JSON_OPTIONS,
+    );
+  } catch (thrown) {
+    if (!(thrown instanceof Stop)) throw thrown;
+  }
+  return mistakes;
+}
+
+function wordsFor(name: string, text: string, offset: number): Words {
+  if (name === 'ValueExpected' && offset >= text.length) {
+    return text.trim() === ''
+      ? ['The file is empty', 'Write a JSON object in it, or delete it.']
+      : ['The file ends where a value is expected', 'Complete the JSON.'];
+  }
+  if (name !== 'InvalidSymbol') return BY_CODE[name] ?? NOT_JSON;
+  return BY_SYMBOL.find(([symbol]) => symbol.test(text.charAt(offset)))?.[1] ?? NOT_JSON;
+}

@@ -1,0 +1,92 @@
+import { type JsonNode, type JsonPath, LocatedJson } from '../../base/located-json.js';
+import { NotifyError, type Place } from '../../base/notify-error.js';
+import type { Locate, Parsed } from './types.js';
+
+export const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const MAX_ERRORS = 100;
+
+export function fileTooLarge(file: string): NotifyError {
+  return new NotifyError({
+    code: 'CONFIG_TOO_LARGE',
+    message: 'The file is larger than 4 MiB',
+    remedy: 'Split it. Several files may name one table.',
+    place: { file, line: 1, column: 1 },
+  });
+}
+
+class TooManyErrors extends Error {}
+
+/** A config file while it is read: its JSON, and the mistakes found so far. Paths use the schema's spelling. */
+export class ConfigFile {
+  readonly json: LocatedJson;
+  readonly #errors: NotifyError[] = [];
+  readonly #aliases = new Map<string, string>();
+
+  private constructor(json: LocatedJson) {
+    this.json = json;
+  }
+
+  /** `interpret` reports each mistake to the file and goes on. It may return nothing once it has reported one. */
+  static read<T>(file: string, bytes: Buffer, interpret: (file: ConfigFile) => T | undefined): Parsed<T> {
+    if (bytes.length > MAX_FILE_BYTES) return { errors: [fileTooLarge(file)] };
+    const json = LocatedJson.parse(file, bytes);
+    if (Array.isArray(json)) return { errors: json };
+    const config = new ConfigFile(json);
+    const last: NotifyError[] = [];
+    let value: T | undefined;
+    try {
+      value = interpret(config);
+    } catch (thrown) {
+      if (!(thrown instanceof TooManyErrors)) throw thrown;
+      last.push(
+        new NotifyError({
+          code: 'CONFIG_TOO_MANY_ERRORS',
+          message: `The file has more than ${MAX_ERRORS} mistakes`,
+          remedy: 'Correct those above to see the rest.',
+          place: { file, line: 1, column: 1 },
+        }),
+      );
+    }
+    const [first, ...rest] = config.#errors.sort(byPlace);
+    if (first) return { errors: [first, ...rest, ...last] };
+    if (value === undefined) throw new Error(`${file} was refused without a reason`);
+    return { value };
+  }
+
+  get errorCount(): number {
+    return this.#errors.length;
+  }
+
+  readonly locate: Locate = (path, offset) => {
+    const { node, found } = this.json.find(this.#asWritten(path));
+    return this.json.placeOf(node, found ? offset : undefined);
+  };
+
+  nodeAt(path: JsonPath): JsonNode | undefined {
+    const { node, found } = this.json.find(this.#asWritten(path));
+    return found ? node : undefined;
+  }
+
+  /** Records that the file calls the last key of `path` by another name. */
+  noteAlias(path: JsonPath, written: string): void {
+    this.#aliases.set(path.join('/'), written);
+  }
+
+  report(place: Place, error: NotifyError): void {
+    if (this.#errors.length === MAX_ERRORS) throw new TooManyErrors();
+    this.#errors.push(error.at(place));
+  }
+
+  reportAt(path: JsonPath, error: NotifyError): void {
+    this.report(this.locate(path), error);
+  }
+
+  #asWritten(path: JsonPath): JsonPath {
+    if (this.#aliases.size === 0) return path;
+    return path.map((step, index) => this.#aliases.get(path.slice(0, index + 1).join('/')) ?? step);
+  }
+}
+
+function byPlace({ place: a }: NotifyError, { place: b }: NotifyError): number {
+  return (a?.line ?? 0) - (b?.line ?? 0) || (a?.column ?? 0) - (b?.column ?? 0);
+}

@@ -1,0 +1,116 @@
+import type { JsonPath } from '../../base/located-json.js';
+import { NotifyError } from '../../base/notify-error.js';
+import { FilterError, type ParsedFilter, parseFilter } from '../../filters/index.js';
+import { notSupported, repeatedName } from './config-errors.js';
+import type { ConfigFile } from './config-file.js';
+import { findConnection } from './find-connection.js';
+import { parseTopic } from './parse-topic.js';
+import type { SchemaReader } from './schema-reader.js';
+import { entrySchema } from './table-file-schema.js';
+import type { ConnectionsConfig, EntryConfig, Locate, MetadataConfig } from './types.js';
+
+type Written = Omit<EntryConfig, 'broker' | 'qos' | 'filter' | 'includeMetadata' | 'locate'> & {
+  readonly brokerConnectionName: string;
+  readonly QoS: EntryConfig['qos'];
+  readonly recordFilter: string;
+  readonly includeMetadata: readonly { readonly propertyPath: string }[];
+  readonly includeExistingRecords: boolean;
+  readonly retain: boolean;
+};
+
+/** Reads the items of one file's `publishMqttMessages`. */
+export class EntryReader {
+  readonly #file: ConfigFile;
+  readonly #reader: SchemaReader;
+  readonly #connections: ConnectionsConfig;
+  readonly #named = new Map<string, JsonPath>();
+
+  constructor(file: ConfigFile, reader: SchemaReader, connections: ConnectionsConfig) {
+    this.#file = file;
+    this.#reader = reader;
+    this.#connections = connections;
+  }
+
+  /** Returns nothing once the file has a mistake. */
+  read(index: number): EntryConfig | undefined {
+    const path = ['publishMqttMessages', index];
+    const written = this.#reader.read<Written>(path, entrySchema);
+    const locate = locateWithin(this.#file.locate, path);
+    this.#claimName(path, written.name);
+    for (const key of ['includeExistingRecords', 'retain'] as const) {
+      if (written[key]) this.#file.report(locate([key]), notSupported(`"${key}": true`, 'Remove the key.'));
+    }
+    const topic = this.#topic(written.topic, locate);
+    const broker = this.#broker(written.brokerConnectionName, locate);
+    const filter = this.#filter(written.recordFilter, locate);
+    const layout = {
+      includeMetadata: this.#metadata(written.includeMetadata ?? [], path),
+      includePrimaryKey: written.includePrimaryKey ?? this.#connections.defaultIncludePrimaryKey,
+      tagChanges: written.tagChanges ?? this.#connections.defaultTagChanges,
+      fixedOutput: written.fixedOutput ?? false,
+      recordFormat: written.recordFormat ?? 'fields',
+      locate,
+    };
+    if (topic === undefined || broker === undefined || this.#file.errorCount > 0) return undefined;
+    const valid = written as Written;
+    return {
+      name: valid.name,
+      topic,
+      broker,
+      qos: valid.QoS,
+      triggers: [...new Set(valid.triggers)],
+      filter,
+      includedFields: valid.includedFields,
+      revealBeforeValueOnFilteredInsert: valid.revealBeforeValueOnFilteredInsert,
+      revealAfterValueOnFilteredDelete: valid.revealAfterValueOnFilteredDelete,
+      skipUnchanged: valid.skipUnchanged,
+      numberFormat: valid.numberFormat,
+      ...layout,
+    };
+  }
+
+  #claimName(path: JsonPath, name: string | undefined): void {
+    if (name === undefined) return;
+    const earlier = this.#named.get(name);
+    if (earlier) this.#file.reportAt([...path, 'name'], repeatedName('name', this.#file.locate(earlier).line));
+    else this.#named.set(name, path);
+  }
+
+  #topic(written: string | undefined, locate: Locate): string | undefined {
+    const topic = written && parseTopic(written);
+    if (typeof topic !== 'object') return topic;
+    this.#file.report(locate(['topic'], topic.index), topic.error);
+    return undefined;
+  }
+
+  #broker(name: string | undefined, locate: Locate): string | undefined {
+    if (name === undefined) return undefined;
+    const broker = findConnection(name, this.#connections.brokers, 'brokers');
+    if (!(broker instanceof NotifyError)) return broker.name;
+    this.#file.report(locate(['brokerConnectionName']), broker);
+    return undefined;
+  }
+
+  #filter(source: string | undefined, locate: Locate): ParsedFilter | undefined {
+    try {
+      return source?.trim() ? parseFilter(source) : undefined;
+    } catch (error) {
+      if (!(error instanceof FilterError)) throw error;
+      const { message, remedy, excerpt, offset } = error;
+      const explained = new NotifyError({ code: 'FILTER_INVALID', message, remedy, excerpt });
+      this.#file.report(locate(['recordFilter'], offset), explained);
+      return undefined;
+    }
+  }
+
+  #metadata(items: Written['includeMetadata'], path: JsonPath): MetadataConfig[] {
+    return items.flatMap(({ propertyPath }, index) => {
+      const node = this.#file.nodeAt([...path, 'includeMetadata', index, 'propertyValue']);
+      return node ? { propertyPath, json: this.#file.json.compact(node) } : [];
+    });
+  }
+}
+
+function locateWithin(locate: Locate, base: JsonPath): Locate {
+  return (path, offset) => locate([...base, ...path], offset);
+}

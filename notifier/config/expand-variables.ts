@@ -1,0 +1,26 @@
+const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
+
+export interface Expansion {
+  readonly text: string;
+  /** The variables that have no value, each with its index in the template. */
+  readonly unset: readonly { readonly name: string; readonly index: number }[];
+}
+
+/** Puts in environment variables, once: a value is never itself expanded. A doubled `$` keeps the text as it is. */
+export function expandVariables(template: string, env: NodeJS.ProcessEnv, isUrl: boolean): Expansion {
+  const unset: { name: string; index: number }[] = [];
+  const text = template.replace(VARIABLE, (whole, escaped: string, name: string, index: number) => {
+    if (escaped) return whole.slice(1);
+    const value = Object.hasOwn(env, name) ? env[name] : undefined;
+    if (value === undefined) unset.push({ name, index });
+    return isUrl && isCredential(template, index) ? encodeURIComponent(value ?? '') : (value ?? '');
+  });
+  return { text, unset };
+}
+
+// Decided on the template, because the value is what may hold a "/" or an "@".
+function isCredential(url: string, index: number): boolean {
+  const [, scheme = '', userInfo = ''] = /^([^/]*\/\/)([^/?#]*)@/.exec(url) ?? [];
+  if (index >= scheme.length && index < scheme.length + userInfo.length) return true;
+  return /^[?&](user|password)=/.test(url.slice(Math.max(url.lastIndexOf('?', index), url.lastIndexOf('&', index))));
+}

@@ -1,0 +1,114 @@
+import { hostname } from 'node:os';
+import type { JsonPath } from '../../base/located-json.js';
+import { NotifyError } from '../../base/notify-error.js';
+import type { Connector, Settings } from '../contract/plugin.js';
+import type { PublisherPlugin } from '../contract/publisher.js';
+import type { SourcePlugin } from '../contract/source.js';
+import { didYouMean, invalidValue, listChoices, missingKey, notSupported, repeatedName } from './config-errors.js';
+import { ConfigFile } from './config-file.js';
+import {
+  brokerKind,
+  type ConnectionKind,
+  connectionSchema,
+  connectionsSchema,
+  databaseKind,
+} from './connections-schema.js';
+import { expandVariables } from './expand-variables.js';
+import { SchemaReader } from './schema-reader.js';
+import type { ConnectionsConfig, DatabaseConfig, Parsed } from './types.js';
+
+export interface ConfigContext {
+  readonly configDir: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly sources: readonly SourcePlugin[];
+  readonly publishers: readonly PublisherPlugin[];
+}
+
+type Written = Omit<ConnectionsConfig, 'serverName' | 'databases' | 'brokers'> & {
+  readonly serverName?: string;
+  readonly plugins: readonly string[];
+};
+
+interface Reading {
+  readonly file: ConfigFile;
+  readonly reader: SchemaReader;
+  readonly env: NodeJS.ProcessEnv;
+}
+
+/** `path` is the file as errors name it. */
+export function parseConnections(path: string, bytes: Buffer, context: ConfigContext): Parsed<ConnectionsConfig> {
+  return ConfigFile.read(path, bytes, (file) => {
+    const reader = new SchemaReader(file, context);
+    const written = reader.read<Written>([], connectionsSchema);
+    if (written.plugins?.length) file.reportAt(['plugins'], notSupported('Loading "plugins"', 'Leave the list empty.'));
+    const reading = { file, reader, env: context.env };
+    const databases = readList(reading, databaseKind, context.sources);
+    const brokers = readList(reading, brokerKind, context.publishers);
+    if (file.errorCount > 0) return undefined;
+    const {
+      serverName = hostname(),
+      logLevel,
+      defaultIncludePrimaryKey,
+      defaultTagChanges,
+      journal,
+    } = written as Written;
+    return {
+      serverName,
+      logLevel,
+      defaultIncludePrimaryKey,
+      defaultTagChanges,
+      journal,
+      databases: databases.map(({ connection }) => connection),
+      brokers: brokers.map(({ connection, keys }) => ({
+        ...connection,
+        reconnectFrequencySeconds: Number(keys.reconnectFrequencySeconds),
+      })),
+    };
+  });
+}
+
+function readList(reading: Reading, kind: ConnectionKind, plugins: readonly Connector[]) {
+  const { file, reader } = reading;
+  const list = file.nodeAt([kind.list]);
+  const entries: { connection: DatabaseConfig; keys: Settings }[] = [];
+  const lines = new Map<unknown, number | undefined>();
+  for (const index of (list?.type === 'array' ? (list.children ?? []) : []).keys()) {
+    const path = [kind.list, index];
+    const plugin = choosePlugin(reading, path, kind, plugins);
+    if (!plugin) continue;
+    const errorsBefore = file.errorCount;
+    const keys = reader.read<Settings>(path, connectionSchema(kind, plugin));
+    const settings = Object.fromEntries(Object.entries(keys).filter(([key]) => !Object.hasOwn(kind.properties, key)));
+    for (const { key, error } of file.errorCount === errorsBefore ? (plugin.checkSettings?.(settings) ?? []) : []) {
+      file.reportAt(key === undefined ? path : [...path, ...key.split('.')], error);
+    }
+    const name = keys[kind.nameKey];
+    if (typeof name !== 'string') continue;
+    const place = file.locate(path);
+    if (lines.has(name)) file.reportAt([...path, kind.nameKey], repeatedName(kind.nameKey, lines.get(name)));
+    else lines.set(name, place.line);
+    entries.push({ connection: { name, type: plugin.type, settings, place }, keys });
+  }
+  return entries;
+}
+
+function choosePlugin({ file, env }: Reading, path: JsonPath, kind: ConnectionKind, plugins: readonly Connector[]) {
+  if (file.nodeAt(path)?.type !== 'object') {
+    const remedy = `Write it as { "${kind.nameKey}": … }.`;
+    file.reportAt(path, invalidValue(`Each item of "${kind.list}" must be an object in { }`, remedy));
+    return undefined;
+  }
+  const node = file.nodeAt([...path, 'type']);
+  const type = node ? expandVariables(String(node.value), env, false).text.toLowerCase() : kind.defaultType;
+  const plugin = plugins.find((each) => each.type.toLowerCase() === type);
+  if (plugin) return plugin;
+  const types = plugins.map((each) => each.type);
+  const remedy = `${didYouMean(type, types)}Set "type" to ${listChoices(types)}.`;
+  file.reportAt(
+    [...path, 'type'],
+    node
+      ? new NotifyError({ code: 'CONFIG_UNKNOWN_TYPE', message: `"${kind.list}" cannot have this "type"`, remedy })
+      : missingKey('type', remedy),
+  );
+  return undefined;
+}
