@@ -1,0 +1,55 @@
+import type { Qos } from '../contract/publisher.js';
+
+export type Emit = (topic: Buffer, qos: Qos, retain: boolean, bytes: Buffer, start: number, end: number) => void;
+
+/** Where a message goes. */
+export interface Address {
+  readonly topic: Buffer;
+  readonly qos: Qos;
+  readonly retain: boolean;
+}
+
+const SLAB_BYTES = 256 * 1024;
+const NO_SLAB = Buffer.alloc(0);
+
+/**
+ * Lays messages end to end in a slab, which saves an allocation for each. A full slab is left to the garbage collector
+ * and never reused, so bytes that were emitted stay as they are for as long as anyone holds them.
+ */
+export class MessageWriter {
+  /** The next message is written here, from `start` on. `reserve` and `send` may replace all three. */
+  bytes: Buffer = NO_SLAB;
+  view: DataView = new DataView(NO_SLAB.buffer, 0, 0);
+  start = 0;
+  readonly #emit: Emit;
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+  }
+
+  /** Makes room for a message of at most `size` bytes. False when there is no such memory to be had. */
+  reserve(size: number): boolean {
+    if (this.start + size <= this.bytes.length) return true;
+    try {
+      this.#use(Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES)));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** Emits what was written from `start` up to `end`. */
+  send({ topic, qos, retain }: Address, end: number): void {
+    const { bytes, start } = this;
+    this.start = end;
+    // Small messages that followed a huge one into its slab would keep it alive.
+    if (bytes.length > SLAB_BYTES) this.#use(NO_SLAB);
+    this.#emit(topic, qos, retain, bytes, start, end);
+  }
+
+  #use(slab: Buffer): void {
+    this.bytes = slab;
+    this.view = new DataView(slab.buffer, slab.byteOffset, slab.length);
+    this.start = 0;
+  }
+}

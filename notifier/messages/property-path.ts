@@ -1,0 +1,83 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { EntryConfig } from '../config/types.js';
+import { type Content, type LayoutOptions, lacksRecordAt, messageTemplate, type Origin } from './message-template.js';
+import { type PathStep, parsePropertyPath } from './parse-property-path.js';
+import { type Field, NULL, type Template, type TemplateObject, templateFromJson } from './template.js';
+
+export type MetadataOptions = LayoutOptions & Pick<EntryConfig, 'includeMetadata' | 'locate'>;
+
+const ANY_ORIGIN: Origin = { serverName: '', databaseName: '', ownerName: '', tableName: '' };
+
+/** A message's template with `includeMetadata` applied. An item that does not fit is left out, and gives an error. */
+export function templateWithMetadata(
+  entry: MetadataOptions,
+  origin: Origin,
+  content: Content,
+): { template: TemplateObject; errors: Map<number, NotifyError> } {
+  const template = messageTemplate(entry, origin, content);
+  const errors = new Map<number, NotifyError>();
+  for (const [index, { propertyPath, json }] of entry.includeMetadata.entries()) {
+    try {
+      const steps = parsePropertyPath(propertyPath);
+      // A unit for `fields[0]` must not make up a field in a truncate, nor one for `after` a row in a delete.
+      if (steps.length > 1 && lacksRecordAt(steps[0], entry, content)) continue;
+      assign(template, steps, 0, templateFromJson(json));
+    } catch (error) {
+      if (!(error instanceof NotifyError)) throw error;
+      errors.set(index, error.at(entry.locate(['includeMetadata', index, 'propertyPath'])));
+    }
+  }
+  return { template, errors };
+}
+
+/** The mistakes in an entry's `includeMetadata`. Without `fields`, those that show without knowing the table. */
+export function checkMetadata(entry: MetadataOptions, fields?: readonly Field[]): NotifyError[] {
+  if (entry.includeMetadata.length === 0) return [];
+  // Between them, an update and an error have every property that any message has.
+  const contents: Content[] = [
+    { operation: 'update', images: fields ? ['before', 'after'] : [], fields: fields ?? [], hasTransactionId: true },
+    {
+      operation: 'error',
+      images: [],
+      fields: [],
+      hasTransactionId: true,
+      error: templateFromJson('{"code":"","message":"","data":{}}'),
+    },
+  ];
+  const found = contents.map((content) => templateWithMetadata(entry, ANY_ORIGIN, content).errors);
+  return entry.includeMetadata.flatMap((_, index) => found.find((errors) => errors.has(index))?.get(index) ?? []);
+}
+
+/** Returns `node`, or what takes its place, with `value` at the rest of the path. A failure changes nothing. */
+function assign(node: Template | undefined, steps: readonly PathStep[], depth: number, value: Template): Template {
+  const step = steps[depth];
+  if (step === undefined) return value;
+  const isMissing = node === undefined || node === NULL;
+  const parent = isMissing ? (typeof step === 'number' ? [] : new Map<string, Template>()) : node;
+  if (typeof step === 'number' && Array.isArray(parent)) {
+    const index = Math.min(step, parent.length);
+    parent[index] = assign(parent[index], steps, depth + 1, value);
+  } else if (typeof step === 'string' && parent instanceof Map) {
+    parent.set(step, assign(parent.get(step), steps, depth + 1, value));
+  } else {
+    throw new NotifyError({
+      code: 'PROPERTY_PATH_CONFLICT',
+      message: `The propertyPath cannot go on to ${spell([step])}, because ${spell(steps.slice(0, depth))} is ${describe(parent)}`,
+      remedy: 'Choose a path that leads through objects by name and through arrays by position, such as site.lines[0].',
+    });
+  }
+  return parent;
+}
+
+function spell(steps: readonly PathStep[]): string {
+  const parts = steps.map((step, depth) => (typeof step === 'number' ? `[${step}]` : depth ? `.${step}` : step));
+  return JSON.stringify(parts.join(''));
+}
+
+function describe(node: Template): string {
+  if (Array.isArray(node)) return 'an array';
+  if (node instanceof Map) return 'an object';
+  if (typeof node === 'string')
+    return node.startsWith('"') ? 'a string' : /^[tf]/.test(node) ? 'a boolean' : 'a number';
+  return node.slot === 'value' ? "a field's value" : node.slot === 'changed' ? 'a boolean' : 'a string';
+}

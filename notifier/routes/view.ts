@@ -1,0 +1,42 @@
+import type { FilterColumn } from '../../filters/index.js';
+import { type CompiledFilter, compileFilter, type EqualityKey, type ParsedFilter } from '../../filters/index.js';
+import type { Change } from '../batch/batch-reader.js';
+import type { RowImage } from '../batch/row-image.js';
+import type { RowOperation } from '../contract/source.js';
+import type { TableShape } from '../contract/table.js';
+import { filterColumn } from '../values/filter-column.js';
+
+/** A filter that can only match rows in which one column has one of these keys. */
+export interface Equality {
+  readonly column: number;
+  readonly keys: readonly EqualityKey[];
+  readonly reader: FilterColumn<RowImage>;
+}
+
+/** The rows of a table that pass a filter. It turns changes to the table into changes to that set. */
+export class View {
+  readonly equality: Equality | undefined;
+  readonly #filter: CompiledFilter<RowImage> | undefined;
+
+  /** Throws a `FilterError` when the filter does not fit the table. */
+  constructor(filter: ParsedFilter | undefined, shape: TableShape) {
+    if (!filter) return;
+    const columns = shape.columns.map(filterColumn);
+    this.#filter = compileFilter(filter, columns);
+    const { equality } = this.#filter;
+    const reader = equality && columns[equality.column];
+    this.equality = reader && { ...equality, reader };
+  }
+
+  /** What the change does to the view, if anything. An update that brings a row in is an insert, and out a delete. */
+  operationOf(change: Change): RowOperation | undefined {
+    const { kind } = change;
+    if (kind === 'gap') return undefined;
+    const filter = this.#filter;
+    if (!filter || kind === 'truncate') return kind;
+    const wasIn = kind !== 'insert' && filter.matches(change.before);
+    const isIn = kind !== 'delete' && filter.matches(change.after);
+    if (wasIn) return isIn ? 'update' : 'delete';
+    return isIn ? 'insert' : undefined;
+  }
+}
