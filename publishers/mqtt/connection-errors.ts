@@ -1,0 +1,134 @@
+import { messageOf, NotifyError } from '../../base/notify-error.js';
+import { describeReason } from './reason-codes.js';
+
+export function codeOf(error: unknown): unknown {
+  return error instanceof Error && 'code' in error ? error.code : undefined;
+}
+
+export function isHangUp(error: unknown): boolean {
+  return codeOf(error) === 'ECONNRESET' || codeOf(error) === 'EPIPE';
+}
+
+export function notMqtt(address: string): NotifyError {
+  return new NotifyError({
+    code: 'MQTT_PROTOCOL',
+    message: `The server at ${address} answered with something other than MQTT`,
+    remedy: 'Check the port, and that the listener there is of this kind: mqtt, mqtts (TLS), ws or wss (WebSocket).',
+  });
+}
+
+export function closedBeforeAnswer(address: string): NotifyError {
+  return new NotifyError({
+    code: 'MQTT_HANDSHAKE',
+    message: `The server at ${address} closed the connection without an MQTT answer`,
+    remedy:
+      'Check that the broker is up, and whether this port needs TLS, a client certificate or WebSocket. ' +
+      "The broker's log may give the reason.",
+    transient: true,
+  });
+}
+
+export function connectionLost(address: string, cause: string): NotifyError {
+  return new NotifyError({
+    code: 'MQTT_CONNECTION_LOST',
+    message: `The connection to ${address} ended: ${cause}`,
+    remedy: "dbnotify reconnects by itself. If this repeats, read the broker's log and check the network.",
+    transient: true,
+  });
+}
+
+export function disconnected(address: string, reasonCode: number): NotifyError {
+  if (reasonCode !== 0x8e) {
+    return connectionLost(address, `the broker disconnected${reasonCode ? ` with ${describeReason(reasonCode)}` : ''}`);
+  }
+  return new NotifyError({
+    code: 'MQTT_CLIENT_ID',
+    message: `Another client connected to ${address} with our client id`,
+    remedy: 'Give each client its own "clientId", or remove the setting to get a random one.',
+  });
+}
+
+export function connectionRefused(address: string, reasonCode: number): NotifyError {
+  const message = `The broker at ${address} refused the connection: ${describeReason(reasonCode)}`;
+  if (reasonCode === 1 || reasonCode === 0x84) {
+    return new NotifyError({
+      code: 'MQTT_VERSION',
+      message,
+      remedy: 'Remove "protocolVersion", or set the other one.',
+    });
+  }
+  if (reasonCode === 2 || reasonCode === 0x85) {
+    return new NotifyError({ code: 'MQTT_CLIENT_ID', message, remedy: 'Set a "clientId" that the broker allows.' });
+  }
+  if ([4, 5, 0x86, 0x87, 0x8a, 0x8c].includes(reasonCode)) {
+    return new NotifyError({
+      code: 'MQTT_LOGIN',
+      message,
+      remedy: 'Check "brokerUserName" and "brokerUserPassword", and that the broker lets this user connect.',
+    });
+  }
+  return new NotifyError({
+    code: 'MQTT_UNAVAILABLE',
+    message,
+    remedy: "dbnotify keeps trying. The broker's log may say more.",
+    transient: true,
+  });
+}
+
+export function unreachable(address: string, cause: string): NotifyError {
+  return new NotifyError({
+    code: 'MQTT_UNREACHABLE',
+    message: `Cannot reach the broker at ${address}: ${cause}`,
+    remedy: 'Start the broker, or correct its host name and port. Changes wait in the journal meanwhile.',
+    transient: true,
+  });
+}
+
+const NETWORK_CAUSES = new Map<unknown, string>([
+  ['ECONNREFUSED', 'the connection was refused'],
+  ['ENOTFOUND', 'the host name is unknown'],
+  ['EAI_AGAIN', 'the host name could not be looked up'],
+  ['EHOSTUNREACH', 'there is no route to the host'],
+  ['ENETUNREACH', 'there is no route to the network'],
+  ['ETIMEDOUT', 'the connection timed out'],
+]);
+
+function tlsError(address: string, error: unknown): NotifyError | undefined {
+  const code = String(codeOf(error));
+  const text = messageOf(error);
+  if (/wrong version number|packet length too long/.test(text)) return notMqtt(address);
+  if (/SSL routines/.test(text) || code.startsWith('ERR_SSL_')) {
+    return new NotifyError({
+      code: 'MQTT_TLS',
+      message: `The TLS handshake with ${address} failed: ${/SSL routines:[^:]*:([^:]+)/.exec(text)?.[1] ?? code}`,
+      remedy:
+        'If the broker wants a client certificate, set "certificateFilename" and "privateKeyFilename" in "tls" to ' +
+        'one that it trusts. Otherwise check "allowedCipherSuites".',
+    });
+  }
+  if (!/CERT|UNABLE_TO_|INVALID_CA|INVALID_PURPOSE/.test(code)) return undefined;
+  return new NotifyError({
+    code: 'MQTT_CERTIFICATE',
+    message: `The certificate of ${address} is not trusted: ${text.trim()}`,
+    remedy:
+      'Set "certificateAuthoritiesFilename" in "tls" to the authority that signed it, use a host name that it ' +
+      'lists, and check that it has not expired.',
+  });
+}
+
+/** Explains what a socket or `mqtt` reported before the broker accepted the connection. */
+export function connectError(address: string, error: unknown): NotifyError {
+  const code = codeOf(error);
+  if (typeof code === 'number') return connectionRefused(address, code);
+  if (isHangUp(error)) return closedBeforeAnswer(address);
+  if (/^(HPE|WS_ERR)_/.test(String(code))) return notMqtt(address);
+  const status = /^Unexpected server response: (\d+)/.exec(messageOf(error))?.[1];
+  if (status) {
+    return new NotifyError({
+      code: 'MQTT_PROTOCOL',
+      message: `The server at ${address} answered the WebSocket request with HTTP status ${status}`,
+      remedy: 'Check the port and the path in "url"; many brokers use /mqtt.',
+    });
+  }
+  return tlsError(address, error) ?? unreachable(address, NETWORK_CAUSES.get(code) ?? messageOf(error));
+}

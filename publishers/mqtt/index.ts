@@ -1,0 +1,18 @@
+import type { PublisherPlugin } from '../../notifier/contract/publisher.js';
+import { checkSettings, type MqttSettings, properties } from './settings.js';
+
+export { connectOptions } from './connect-options.js';
+
+export const mqttPublisher: PublisherPlugin = {
+  type: 'mqtt',
+  settings: { properties },
+  checkSettings,
+  async open(settings: MqttSettings, context) {
+    if (settings.embedded) {
+      const { EmbeddedPublisher } = await import('./embedded/embedded-publisher.js');
+      return EmbeddedPublisher.start(settings, context);
+    }
+    const { RemotePublisher } = await import('./remote-publisher.js');
+    return new RemotePublisher(settings, context);
+  },
+};

@@ -1,0 +1,179 @@
+/**
+ * One network connection. `mqtt` opens it, logs in and pings; the bytes of messages and their acknowledgements go
+ * past it. Every write holds whole packets and is made in one turn, so a ping never lands inside a packet.
+ */
+import { Socket } from 'node:net';
+import mqtt, { type IClientOptions, type IConnackPacket, type MqttClient } from 'mqtt';
+import { messageOf, type NotifyError } from '../../base/notify-error.js';
+import type { ConnectionEvents } from '../../notifier/contract/publisher.js';
+import { type AckListener, AckReader } from './ack-reader.js';
+import {
+  closedBeforeAnswer,
+  connectError,
+  connectionLost,
+  disconnected,
+  isHangUp,
+  notMqtt,
+  unreachable,
+} from './connection-errors.js';
+import { blamesMessage, isVague, refusalOf } from './reason-codes.js';
+import type { ProtocolVersion } from './settings.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const FLUSH_TIMEOUT_MS = 2000;
+
+export type LinkListener = Pick<AckListener, 'acknowledged'> & Pick<ConnectionEvents, 'failed'>;
+type Cause = Parameters<ConnectionEvents['failed']>[1];
+
+export class Link {
+  readonly version: ProtocolVersion;
+  readonly #client: MqttClient;
+  readonly #address: string;
+  readonly #closed: Promise<void>;
+  #listener: LinkListener | undefined;
+  #connack: IConnackPacket | undefined;
+  #failure: NotifyError | undefined;
+  #isOpen = true;
+  #awaitsPong = false;
+
+  /** Resolves once the broker has accepted the connection. `address` is for errors. */
+  static async open(options: IClientOptions, address: string, signal: AbortSignal): Promise<Link> {
+    signal.throwIfAborted();
+    const link = new Link(options, address);
+    const giveUp = () => link.#fail(unreachable(address, 'it did not answer in time'));
+    const timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+    signal.addEventListener('abort', giveUp);
+    try {
+      await new Promise((resolve, reject) => {
+        link.listen({ acknowledged() {}, failed: reject });
+        link.#client.once('connect', resolve);
+      });
+      return link;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', giveUp);
+    }
+  }
+
+  private constructor(options: IClientOptions, address: string) {
+    this.version = options.protocolVersion === 5 ? 5 : 4;
+    this.#address = address;
+    const client = mqtt.connect({ ...options, reconnectPeriod: 0 });
+    this.#client = client;
+    const { stream } = client;
+    // The WebSocket library does this for its own socket.
+    if (stream instanceof Socket) stream.setNoDelay(true);
+    this.#readAheadOfClient();
+    this.#closed = new Promise((resolve) => stream.once('close', resolve));
+
+    // The client passes on only those errors of the stream that have a code.
+    stream.on('error', (error) => this.#onError(error));
+    client.on('error', (error) => this.#onError(error));
+    stream.on('end', () => this.#onHangUp());
+    stream.on('close', () => this.#onHangUp());
+    client.on('connect', (connack) => {
+      this.#connack = connack;
+    });
+    client.on('disconnect', ({ reasonCode = 0 }) => {
+      const refusal = blamesMessage(reasonCode) ? refusalOf(reasonCode) : undefined;
+      this.#fail(disconnected(address, reasonCode), { hungUp: Boolean(refusal) || isVague(reasonCode), refusal });
+    });
+    client.on('packetsend', ({ cmd }) => {
+      if (cmd === 'pingreq') this.#awaitsPong = true;
+    });
+    client.on('packetreceive', ({ cmd }) => {
+      if (cmd === 'pingresp') this.#awaitsPong = false;
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.#isOpen;
+  }
+
+  get sessionPresent(): boolean {
+    return this.#connack?.sessionPresent ?? false;
+  }
+
+  /** What an MQTT 5 broker said about itself. */
+  get announced(): NonNullable<IConnackPacket['properties']> {
+    return this.#connack?.properties ?? {};
+  }
+
+  /** Throws if the link has failed already. */
+  listen(listener: LinkListener): void {
+    if (this.#failure) throw this.#failure;
+    this.#listener = listener;
+  }
+
+  /** Calls `written` once all the chunks have left the process, unless the link ends first. */
+  write(chunks: readonly Buffer[], written?: () => void): void {
+    if (!this.#isOpen) return;
+    const { stream } = this.#client;
+    const afterLast =
+      written &&
+      ((error?: Error | null) => {
+        if (!error && this.#isOpen && !stream.destroyed) written();
+      });
+    stream.cork();
+    for (const [index, chunk] of chunks.entries()) {
+      stream.write(chunk, index === chunks.length - 1 ? afterLast : undefined);
+    }
+    stream.uncork();
+  }
+
+  /** Sends DISCONNECT behind what was written, and gives the broker a moment to read it all and close. */
+  async close(): Promise<void> {
+    if (this.#isOpen) {
+      this.#isOpen = false;
+      this.#client.end();
+    }
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise((resolve) => {
+      timer = setTimeout(resolve, FLUSH_TIMEOUT_MS);
+    });
+    if (!this.#failure) await Promise.race([this.#closed, timeout]);
+    clearTimeout(timer);
+    this.#client.stream.destroy();
+  }
+
+  #readAheadOfClient(): void {
+    const { stream } = this.#client;
+    const clientReaders = stream.listeners('data');
+    const reader = new AckReader({
+      acknowledged: (type, packetId, reasonCode) => {
+        if (this.#isOpen) this.#listener?.acknowledged(type, packetId, reasonCode);
+      },
+      other: (bytes) => {
+        for (const read of clientReaders) read(bytes);
+      },
+    });
+    stream.removeAllListeners('data');
+    stream.on('data', (chunk: Buffer) => {
+      if (!this.#isOpen) return;
+      if (!reader.read(chunk)) this.#fail(notMqtt(this.#address));
+      // A ping waits behind the messages written before it. While the broker answers those, it is alive.
+      else if (this.#awaitsPong) this.#client.reschedulePing(true);
+    });
+  }
+
+  #onError(error: Error): void {
+    if (!this.#connack) this.#fail(connectError(this.#address, error));
+    else if (isHangUp(error)) this.#onHangUp();
+    else if (error.message === 'Keepalive timeout') this.#fail(connectionLost(this.#address, 'a ping got no answer'));
+    else this.#fail(connectionLost(this.#address, messageOf(error)));
+  }
+
+  #onHangUp(): void {
+    if (this.#connack) this.#fail(connectionLost(this.#address, 'the broker closed it'), { hungUp: true });
+    else this.#fail(closedBeforeAnswer(this.#address));
+  }
+
+  #fail(error: NotifyError, cause?: Cause): void {
+    if (!this.#isOpen) return;
+    this.#isOpen = false;
+    this.#failure = error;
+    this.#client.end(true);
+    this.#client.stream.destroy();
+    this.#listener?.failed(error, cause);
+  }
+}

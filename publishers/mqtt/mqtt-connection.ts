@@ -1,0 +1,107 @@
+/**
+ * Turns messages into packets, and acknowledgements back into sequence numbers. An acknowledgement counts only if its
+ * packet id awaits exactly that kind, so a repeated or stray one can never finish another message.
+ */
+import type {
+  Connection,
+  ConnectionEvents,
+  ConnectionLimits,
+  OutgoingMessage,
+} from '../../notifier/contract/publisher.js';
+import { PUBACK, PUBCOMP, PUBREC } from './ack-reader.js';
+import { framePublishes, frameReleases, packetBytes, packetIdOf } from './frame-packets.js';
+import type { Link } from './link.js';
+import { FIRST_FAILURE_CODE, refusalOf } from './reason-codes.js';
+import { type MqttSettings, PROTOCOL_MAX_PACKET_BYTES } from './settings.js';
+
+const PACKET_IDS = 65_536;
+const NOTHING = 0;
+
+function limitsOf({ version, announced }: Link, { maxInFlight }: MqttSettings): ConnectionLimits {
+  if (version === 4) {
+    // A 3.1.1 broker cannot announce its limit. Mosquitto's is 20, which it enforces at QoS 2 by dropping messages.
+    return { maxInFlight: maxInFlight ?? 1000, maxInFlightAtQos2: maxInFlight ?? 20, maxQos: 2, retain: true };
+  }
+  const window = Math.min(maxInFlight ?? 2048, announced.receiveMaximum || 65_535);
+  const { maximumQoS } = announced;
+  return {
+    maxInFlight: window,
+    maxInFlightAtQos2: window,
+    maxQos: maximumQoS === 0 || maximumQoS === 1 ? maximumQoS : 2,
+    retain: announced.retainAvailable ?? true,
+  };
+}
+
+export interface Session {
+  readonly settings: MqttSettings;
+  readonly resumed: boolean;
+}
+
+export class MqttConnection implements Connection {
+  readonly limits: ConnectionLimits;
+  readonly resumed: boolean;
+  readonly #link: Link;
+  readonly #events: ConnectionEvents;
+  readonly #maxPacketBytes: number;
+  /** By packet id: the message's sequence number, and the type of packet that it waits for. */
+  readonly #sequences = new Float64Array(PACKET_IDS);
+  readonly #awaited = new Uint8Array(PACKET_IDS);
+
+  constructor(link: Link, events: ConnectionEvents, { settings, resumed }: Session) {
+    this.#link = link;
+    this.#events = events;
+    this.limits = limitsOf(link, settings);
+    this.resumed = resumed;
+    this.#maxPacketBytes = Math.min(
+      settings.maxPacketBytes ?? PROTOCOL_MAX_PACKET_BYTES,
+      link.announced.maximumPacketSize || PROTOCOL_MAX_PACKET_BYTES,
+    );
+    link.listen({
+      acknowledged: (type, packetId, reasonCode) => this.#acknowledged(type, packetId, reasonCode),
+      failed: (error, cause) => events.failed(error, cause),
+    });
+  }
+
+  fits(message: OutgoingMessage): boolean {
+    return packetBytes(message, this.#link.version) <= this.#maxPacketBytes;
+  }
+
+  send(messages: readonly OutgoingMessage[]): void {
+    const unanswered: number[] = [];
+    for (const { sequence, qos } of messages) {
+      if (qos === 0) unanswered.push(sequence);
+      else this.#expect(sequence, qos === 1 ? PUBACK : PUBREC);
+    }
+    const written = unanswered.length > 0 ? () => this.#written(unanswered) : undefined;
+    this.#link.write(framePublishes(messages, this.#link.version), written);
+  }
+
+  release(messages: readonly OutgoingMessage[]): void {
+    for (const { sequence } of messages) this.#expect(sequence, PUBCOMP);
+    if (messages.length > 0) this.#link.write([frameReleases(messages)]);
+  }
+
+  close(): Promise<void> {
+    return this.#link.close();
+  }
+
+  #expect(sequence: number, type: number): void {
+    const packetId = packetIdOf(sequence);
+    this.#sequences[packetId] = sequence;
+    this.#awaited[packetId] = type;
+  }
+
+  #written(sequences: readonly number[]): void {
+    for (const sequence of sequences) if (this.#link.isOpen) this.#events.delivered(sequence);
+  }
+
+  #acknowledged(type: number, packetId: number, reasonCode: number): void {
+    if (this.#awaited[packetId] !== type) return;
+    this.#awaited[packetId] = NOTHING;
+    const sequence = this.#sequences[packetId] ?? 0;
+    // A PUBCOMP can only complain that the id is unknown, which means that an earlier PUBREL got through.
+    if (type !== PUBCOMP && reasonCode >= FIRST_FAILURE_CODE) this.#events.refused(sequence, refusalOf(reasonCode));
+    else if (type === PUBREC) this.#events.received(sequence);
+    else this.#events.delivered(sequence);
+  }
+}
