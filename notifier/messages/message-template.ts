@@ -1,4 +1,5 @@
 import type { EntryConfig, TagRule } from '../config/types.js';
+import type { PathStep } from './parse-property-path.js';
 import { type Field, type Image, NULL, type Template, type TemplateObject } from './template.js';
 
 /** The names that every message of a table carries. */
@@ -64,7 +65,7 @@ function recordMembers(options: LayoutOptions, { images, fields }: Content, abse
 
   switch (options.recordFormat) {
     case 'fields':
-      return [['fields', fields.map(fieldObject)]];
+      return [['fields', images.length > 0 ? fields.map(fieldObject) : []]];
     case 'buffer':
       return [['recordBuffer', objectOf(bothImages('Value', (image) => ({ slot: 'record', image, fields })))]];
     case 'row':
@@ -72,8 +73,10 @@ function recordMembers(options: LayoutOptions, { images, fields }: Content, abse
   }
 }
 
-/** Whether a path that starts at `key` leads into row data that this kind of message does not have. */
-export function lacksRecordAt(key: unknown, { recordFormat }: LayoutOptions, { images }: Content): boolean {
-  if (recordFormat === 'row') return (key === 'before' || key === 'after') && !images.includes(key);
-  return images.length === 0 && key === (recordFormat === 'fields' ? 'fields' : 'recordBuffer');
+/** Whether a path leads into row data that this kind of message does not have. */
+export function leadsIntoAbsentRow(path: readonly PathStep[], options: LayoutOptions, { images }: Content): boolean {
+  const [key, next] = path;
+  if (options.recordFormat === 'fields') return key === 'fields' && typeof next === 'number' && images.length === 0;
+  const isRowKey = options.recordFormat === 'row' && (key === 'before' || key === 'after');
+  return isRowKey && next !== undefined && !images.includes(key);
 }

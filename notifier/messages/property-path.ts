@@ -1,6 +1,12 @@
 import { NotifyError } from '../../base/notify-error.js';
 import type { EntryConfig } from '../config/types.js';
-import { type Content, type LayoutOptions, lacksRecordAt, messageTemplate, type Origin } from './message-template.js';
+import {
+  type Content,
+  type LayoutOptions,
+  leadsIntoAbsentRow,
+  messageTemplate,
+  type Origin,
+} from './message-template.js';
 import { type PathStep, parsePropertyPath } from './parse-property-path.js';
 import { type Field, NULL, type Template, type TemplateObject, templateFromJson } from './template.js';
 
@@ -20,7 +26,7 @@ export function templateWithMetadata(
     try {
       const steps = parsePropertyPath(propertyPath);
       // A unit for `fields[0]` must not make up a field in a truncate, nor one for `after` a row in a delete.
-      if (steps.length > 1 && lacksRecordAt(steps[0], entry, content)) continue;
+      if (leadsIntoAbsentRow(steps, entry, content)) continue;
       assign(template, steps, 0, templateFromJson(json));
     } catch (error) {
       if (!(error instanceof NotifyError)) throw error;
