@@ -1,0 +1,210 @@
+/**
+ * Everything that a started session does with its file, one synchronous step at a time: check the schema and read a
+ * batch, then repair or trim. No transaction outlasts a step, and a lock only puts work off to a later one.
+ */
+
+import { NotifyError } from '../../base/notify-error.js';
+import type { ChangeSink, Gap, SourceContext } from '../../notifier/contract/source.js';
+import { CaptureKeeper, type Setup } from './capture-keeper.js';
+import { ChangeReader } from './change-reader.js';
+import type { DatabaseFile } from './database-file.js';
+import { Poller } from './poller.js';
+import { formatPosition, parsePosition } from './position.js';
+import { explainSqlite, isBusy } from './sqlite-errors.js';
+import { Trimmer } from './trimmer.js';
+
+const RETRY_MS = 20;
+/** A lock that is held for less is not worth a word. */
+const LOCK_NOTICE_MS = 250;
+
+interface Waiter {
+  readonly table: string;
+  readonly resolve: () => void;
+  readonly reject: (error: unknown) => void;
+  /** Until it has been told. */
+  waiting: ((reason: string) => void) | undefined;
+}
+
+export interface LoopOptions {
+  readonly file: DatabaseFile;
+  readonly setup: Setup;
+  readonly context: SourceContext;
+  readonly sink: ChangeSink;
+  readonly position: string | undefined;
+}
+
+export class CaptureLoop {
+  readonly #file: DatabaseFile;
+  readonly #sink: ChangeSink;
+  readonly #keeper: CaptureKeeper;
+  readonly #reader: ChangeReader;
+  readonly #trimmer: Trimmer;
+  readonly #poller: Poller;
+  readonly #waiters = new Set<Waiter>();
+  /** Positions that await confirmation, oldest first. None is from before a gap, when numbers meant other rows. */
+  readonly #unconfirmed = new Set<string>();
+  #dataVersion: unknown;
+  #mustRead = true;
+  #isPaused = false;
+  #lockedSinceMs: number | undefined;
+  #ended: NotifyError | undefined;
+
+  constructor({ file, setup, context, sink, position }: LoopOptions) {
+    const from = position === undefined ? undefined : parsePosition(position);
+    this.#file = file;
+    this.#sink = sink;
+    this.#keeper = new CaptureKeeper(file, setup, context, from?.seq ?? 0n);
+    this.#reader = new ChangeReader(file, sink, from);
+    this.#trimmer = new Trimmer(file, performance.now());
+    if (position !== undefined) this.#unconfirmed.add(position);
+    file.read(() => this.#keeper.inspect());
+    this.#poller = new Poller(file.path, () => this.#step());
+    if (!this.#poller.hasEvents)
+      context.log.warn({ path: file.path }, 'the folder gives no file events, so it is polled');
+  }
+
+  watch(table: string, waiting: (reason: string) => void): Promise<void> {
+    this.#keeper.want(table);
+    return this.#outcome(table, waiting);
+  }
+
+  unwatch(table: string): Promise<void> {
+    this.#keeper.release(table);
+    return this.#outcome(table, undefined);
+  }
+
+  confirm(position: string): void {
+    if (!this.#unconfirmed.has(position)) return;
+    for (const flushed of this.#unconfirmed) {
+      this.#unconfirmed.delete(flushed);
+      if (flushed === position) break;
+    }
+    const { seq, at } = parsePosition(position);
+    if (at !== undefined) this.#trimmer.confirm(seq);
+  }
+
+  stop(reason: NotifyError): void {
+    this.#ended ??= reason;
+    this.#poller.stop();
+    for (const waiter of this.#waiters) waiter.reject(this.#ended);
+    this.#waiters.clear();
+  }
+
+  #outcome(table: string, waiting: Waiter['waiting']): Promise<void> {
+    if (this.#ended) return Promise.reject(this.#ended);
+    this.#readAgain();
+    return new Promise((resolve, reject) => this.#waiters.add({ table, resolve, reject, waiting }));
+  }
+
+  #readAgain(): void {
+    this.#mustRead = true;
+    this.#poller.now();
+  }
+
+  #step(): void {
+    try {
+      this.#noticeWrites();
+      if (this.#mustRead) this.#read();
+      if (!this.#ended) this.#write();
+      this.#lockedSinceMs = undefined;
+    } catch (error) {
+      if (isBusy(error)) this.#retry();
+      else this.#fail(error);
+    }
+  }
+
+  #noticeWrites(): void {
+    const state = this.#file.look();
+    if (state === 'replaced') {
+      throw new NotifyError({
+        code: 'SQLITE_FILE_REPLACED',
+        message: `${this.#file.path} was replaced or removed`,
+        remedy: 'Capture goes on with the file that is at that path.',
+        transient: true,
+      });
+    }
+    if (state === 'written') this.#mustRead = true;
+    const version = this.#file.value('PRAGMA data_version');
+    if (version === this.#dataVersion) return;
+    this.#dataVersion = version;
+    this.#mustRead = true;
+    this.#trimmer.noteWrite(performance.now());
+    if (!this.#poller.hasEvents) this.#poller.within(1);
+  }
+
+  #read(): void {
+    const reader = this.#reader;
+    const before = reader.position;
+    const result = this.#file.read(() => (this.#keeper.inspect() && !this.#isPaused ? reader.read() : undefined));
+    this.#mustRead = false;
+    this.#trimmer.noteRead(this.#sink.pendingBytes);
+    if (result?.gap) this.#report(result.gap);
+    else if (reader.position !== before) this.#flush();
+    if (result?.more) this.#readAgain();
+    else if (result) for (const gap of this.#keeper.announcements()) this.#report(gap);
+    this.#settle();
+  }
+
+  #flush(): void {
+    if (this.#sink.flush(this.#notePosition())) return;
+    this.#isPaused = true;
+    this.#sink.ready().then(
+      () => {
+        this.#isPaused = false;
+        this.#readAgain();
+      },
+      (error) => this.#fail(error),
+    );
+  }
+
+  #report(gap: Gap): void {
+    this.#unconfirmed.clear();
+    this.#trimmer.forget();
+    this.#sink.gap(gap, this.#notePosition());
+  }
+
+  #notePosition(): string {
+    const position = formatPosition(this.#reader.position ?? { seq: -1n, at: undefined });
+    this.#unconfirmed.add(position);
+    return position;
+  }
+
+  #settle(): void {
+    for (const waiter of this.#waiters) {
+      const outcome = this.#keeper.outcome(waiter.table);
+      if (outcome === 'pending') continue;
+      this.#waiters.delete(waiter);
+      if (outcome === 'done') waiter.resolve();
+      else waiter.reject(outcome);
+    }
+  }
+
+  #write(): void {
+    if (this.#keeper.hasWork) {
+      this.#keeper.repair();
+      this.#readAgain();
+    } else if (this.#keeper.isInstalled && this.#trimmer.isDue(performance.now())) {
+      this.#trimmer.trim(() => this.#keeper.inspect() && !this.#keeper.hasWork && this.#reader.isInPlace());
+    }
+    if (this.#trimmer.isUnfinished) this.#poller.within(RETRY_MS);
+  }
+
+  #retry(): void {
+    // A random wait keeps us from falling into step with a writer that commits at a fixed rate.
+    this.#poller.within(1 + Math.random() * RETRY_MS);
+    this.#lockedSinceMs ??= performance.now();
+    if (performance.now() - this.#lockedSinceMs < LOCK_NOTICE_MS) return;
+    for (const waiter of this.#waiters) {
+      waiter.waiting?.(`another program holds a lock on ${this.#file.path}`);
+      waiter.waiting = undefined;
+    }
+  }
+
+  #fail(thrown: unknown): void {
+    if (this.#ended) return;
+    const error = explainSqlite(thrown, this.#file.path);
+    this.#sink.fail(error);
+    // It is the session that failed, not the tables whose calls are pending.
+    this.stop(new NotifyError({ ...error.toJSON(), transient: true }));
+  }
+}

@@ -1,0 +1,205 @@
+/**
+ * The triggers of one table. Three of them copy each written row to the change table. The rest are there because
+ * REPLACE removes rows without firing delete triggers, unless the writer has `recursive_triggers` on.
+ *
+ * A trigger cannot see the statement's OR clause, so before a write it is unknown whether a conflicting row will go,
+ * stay (IGNORE) or be updated (an upsert). Such a row is therefore only copied to a small table of held rows. After the
+ * write, a held row is reported if it has in fact gone. These rules keep that true when writes nest, as they do under
+ * foreign key actions and the application's triggers:
+ *
+ *   - A copy counts only in the statement that made it, as told by the time: VACUUM may renumber rowids afterwards.
+ *   - An update of the row refreshes its copies, and a delete removes them.
+ *   - A reported copy is marked, so that a delete trigger that fires later says nothing.
+ *
+ * SQLite fires the newest trigger first, so the order of creation matters.
+ */
+
+import type { KeyTerm, TableDefinition, UniqueKey } from './catalog.js';
+import { CHANGES, foldName, NOW, Op, objectPrefix, quoteName, type SchemaObject, valueColumns } from './layout.js';
+
+/** Copies kept for outer writes. Without a bound, a statement that ignores many rows would take quadratic time. */
+const NESTED_COPIES = 8;
+
+/** The triggers without which a write leaves no trace. */
+export const LOGGING_TRIGGERS = ['insert', 'update', 'delete'] as const;
+
+type Image = 'OLD' | 'NEW';
+
+/** In the order in which they must be created. */
+export function captureObjects(table: TableDefinition, shapeId: number): SchemaObject[] {
+  return new CaptureSql(table, shapeId).objects();
+}
+
+const collate = (collation: string): string =>
+  /^(?:binary|nocase|rtrim)$/i.test(collation) ? `COLLATE ${collation}` : `COLLATE ${quoteName(collation)}`;
+
+const columnsOf = ({ value }: KeyTerm): readonly string[] => (typeof value === 'string' ? [value] : value.columns);
+
+class CaptureSql {
+  readonly #table: TableDefinition;
+  readonly #shapeId: number;
+  readonly #prefix: string;
+  readonly #held: string;
+  /** The table in a FROM clause, and the name that it has there. */
+  readonly #from: string;
+  readonly #row: string;
+  readonly #values: string[];
+  /** Where a held row has each term of its identity. */
+  readonly #heldIdentity: string[];
+
+  constructor(table: TableDefinition, shapeId: number) {
+    this.#table = table;
+    this.#shapeId = shapeId;
+    this.#prefix = objectPrefix(table.name);
+    this.#held = `${this.#prefix}held`;
+    const hidesImage = ['new', 'old'].includes(foldName(table.name));
+    this.#row = hidesImage ? '_dbnotify_row' : quoteName(table.name);
+    this.#from = hidesImage ? `${quoteName(table.name)} AS ${this.#row}` : this.#row;
+    this.#values = valueColumns(table.columns.length);
+    this.#heldIdentity = table.identity.terms.map(({ value }) =>
+      this.#hasRowid ? 'rid' : `v${table.columns.findIndex((column) => column.name === value) + 1}`,
+    );
+  }
+
+  objects(): SchemaObject[] {
+    const held = this.#held;
+    const anyHeld = `EXISTS (SELECT 1 FROM ${held})`;
+    const wasReported = `SELECT 1 FROM ${held} WHERE gone AND at = ${NOW} AND ${this.#isCopyOf('OLD')}`;
+    const refreshed = ['rid', ...this.#values].map((name, at) => `${name} = ${this.#copied('NEW')[at]}`);
+    const tookPlace = `${this.#isCopyOf('NEW')} AND NOT (${this.#isCopyOf('OLD')})`;
+    return [
+      {
+        type: 'table',
+        name: held,
+        sql: `CREATE TABLE ${held} (slot INTEGER PRIMARY KEY, at, gone, rid, ${this.#values.join(', ')})`,
+      },
+      this.#trigger('insert', 'AFTER INSERT', undefined, [this.#log(Op.insert, 'NEW')]),
+      this.#trigger('update', 'AFTER UPDATE', undefined, [this.#log(Op.before, 'OLD'), this.#log(Op.after, 'NEW')]),
+      this.#trigger('delete', 'AFTER DELETE', undefined, [
+        `${this.#insertChange(Op.delete, this.#image('OLD'))} WHERE NOT EXISTS (${wasReported})`,
+        `DELETE FROM ${held} WHERE ${this.#isCopyOf('OLD')}`,
+      ]),
+      this.#trigger('insert_replaced', 'AFTER INSERT', anyHeld, this.#reportGone(this.#isCopyOf('NEW'), '')),
+      this.#trigger('update_replaced', 'AFTER UPDATE', anyHeld, [
+        ...this.#reportGone(tookPlace, ` AND NOT (${this.#isCopyOf('OLD')})`),
+        `UPDATE ${held} SET ${refreshed.join(', ')} WHERE ${this.#isCopyOf('OLD')}`,
+      ]),
+      ...[this.#table.identity, ...this.#table.otherKeys].flatMap((key, at) => this.#holdConflicts(key, at)),
+    ];
+  }
+
+  get #hasRowid(): boolean {
+    return this.#table.rowidNames.length > 0;
+  }
+
+  #trigger(suffix: string, event: string, when: string | undefined, body: readonly string[]): SchemaObject {
+    const name = this.#prefix + suffix;
+    const head = `CREATE TRIGGER ${name} ${event} ON ${quoteName(this.#table.name)}${when ? `\nWHEN ${when}` : ''}`;
+    return {
+      type: 'trigger',
+      name,
+      sql: `${head}\nBEGIN\n${body.map((statement) => `  ${statement};\n`).join('')}END`,
+    };
+  }
+
+  #image(row: string): string[] {
+    return this.#table.columns.map((column) => `${row}.${quoteName(column.name)}`);
+  }
+
+  /** The values for `rid` and the value columns of a held row. */
+  #copied(row: string): string[] {
+    const [rowid] = this.#table.rowidNames;
+    return [rowid === undefined ? 'NULL' : `${row}.${quoteName(rowid)}`, ...this.#image(row)];
+  }
+
+  #insertChange(op: number, values: readonly string[]): string {
+    const columns = this.#values.join(', ');
+    return `INSERT INTO ${CHANGES} (at, op, shape, ${columns}) SELECT ${NOW}, ${op}, ${this.#shapeId}, ${values.join(', ')}`;
+  }
+
+  #log(op: number, image: Image): string {
+    return this.#insertChange(op, this.#image(image));
+  }
+
+  #identityOf(row: string): string[] {
+    return this.#table.identity.terms.map((term) => `${row}.${quoteName(String(term.value))}`);
+  }
+
+  #heldIdentityOf(row: string): string[] {
+    return this.#heldIdentity.map((column) => `${row}.${column}`);
+  }
+
+  #same(left: readonly string[], right: readonly string[]): string {
+    const { terms } = this.#table.identity;
+    return terms.map((term, at) => `${left[at]} = ${right[at]} ${collate(term.collation)}`).join(' AND ');
+  }
+
+  #isCopyOf(row: string): string {
+    return this.#same(this.#heldIdentityOf(this.#held), this.#identityOf(row));
+  }
+
+  /** Reports the held rows that are missing, or whose identity the new row took, each once. */
+  #reportGone(tookPlace: string, exception: string): string[] {
+    const held = this.#held;
+    const missing = `NOT EXISTS (SELECT 1 FROM ${this.#from} WHERE ${this.#same(this.#identityOf(this.#row), this.#heldIdentityOf(held))})`;
+    const gone = `NOT gone AND at = ${NOW} AND (${tookPlace} OR ${missing}${exception})`;
+    const twin = this.#same(this.#heldIdentityOf('twin'), this.#heldIdentityOf(held));
+    const isLastCopy = `NOT EXISTS (SELECT 1 FROM ${held} AS twin WHERE twin.slot > ${held}.slot AND ${twin})`;
+    return [
+      `${this.#insertChange(Op.delete, this.#values)} FROM ${held} WHERE ${gone} AND ${isLastCopy}`,
+      `DELETE FROM ${held} WHERE at <> ${NOW} OR ${tookPlace}`,
+      `UPDATE ${held} SET gone = 1 WHERE ${gone}`,
+    ];
+  }
+
+  #holdConflicts(key: UniqueKey, number: number): SchemaObject[] {
+    const held = this.#held;
+    const kept = NESTED_COPIES + this.#table.otherKeys.length;
+    const prune = `DELETE FROM ${held} WHERE at <> ${NOW} OR slot <= (SELECT max(slot) FROM ${held}) - ${kept}`;
+    const exists = (condition: string) => `EXISTS (SELECT 1 FROM ${this.#from} WHERE ${condition})`;
+    const hold = (condition: string) =>
+      `INSERT INTO ${held} (at, gone, rid, ${this.#values.join(', ')}) ` +
+      `SELECT ${NOW}, 0, ${this.#copied(this.#row).join(', ')} FROM ${this.#from} WHERE ${condition} LIMIT 1`;
+
+    const conflict = this.#conflict(key);
+    const withOther = `${conflict} AND NOT (${this.#same(this.#identityOf(this.#row), this.#identityOf('OLD'))})`;
+    const onInsert = this.#trigger(`insert_key${number}`, 'BEFORE INSERT', exists(conflict), [prune, hold(conflict)]);
+    const named = [...key.terms.flatMap(columnsOf), ...(key.where?.columns ?? [])];
+    const { columns, rowidNames, identity } = this.#table;
+    const isOrdinary = (name: string) =>
+      rowidNames.includes(name) || columns.some((column) => column.name === name && !column.generated);
+
+    if (!named.every(isOrdinary)) {
+      // Before an update, SQLite computes a generated column from just those NEW values that some trigger names.
+      const body = [prune, hold(withOther), `SELECT ${this.#image('NEW').join(', ')}`];
+      return [onInsert, this.#trigger(`update_key${number}`, 'BEFORE UPDATE', exists(withOther), body)];
+    }
+    const setBy = new Set([...named, ...(named.some((name) => rowidNames.includes(name)) ? rowidNames : [])]);
+    const event = `BEFORE UPDATE${setBy.size > 0 ? ` OF ${[...setBy].map(quoteName).join(', ')}` : ''}`;
+    if (key !== identity) {
+      return [onInsert, this.#trigger(`update_key${number}`, event, exists(withOther), [prune, hold(withOther)])];
+    }
+    // To a nested write, a held row that moves would look as if it had gone.
+    const moves = `NOT (${this.#same(this.#identityOf('NEW'), this.#identityOf('OLD'))})`;
+    const body = [`${prune} OR ${this.#isCopyOf('OLD')}`, hold(withOther)];
+    return [onInsert, this.#trigger(`update_key${number}`, event, moves, body)];
+  }
+
+  /** True of the stored row that has the new row's key. It is worded so that SQLite uses the key's index. */
+  #conflict(key: UniqueKey): string {
+    const tests = key.terms.map(({ value, collation }) => {
+      if (typeof value === 'string') {
+        return `${this.#row}.${quoteName(value)} = ${this.#incoming(value)} ${collate(collation)}`;
+      }
+      const inputs = value.columns.map((name) => `${this.#incoming(name)} AS ${quoteName(name)}`);
+      return `(${value.sql}) = (SELECT ${value.sql} FROM (SELECT ${inputs.join(', ') || 1})) ${collate(collation)}`;
+    });
+    return [...tests, ...(key.where ? [`(${key.where.sql})`] : [])].join(' AND ');
+  }
+
+  #incoming(name: string): string {
+    const replacement = this.#table.columns.find((column) => column.name === name)?.nullReplacement;
+    const value = `NEW.${quoteName(name)}`;
+    return replacement === undefined ? value : `coalesce(${value}, ${replacement})`;
+  }
+}

@@ -1,0 +1,170 @@
+import type { Database } from 'better-sqlite3';
+import { matchName } from '../../base/match-name.js';
+import { NotifyError } from '../../base/notify-error.js';
+import type { TableShape } from '../../notifier/contract/table.js';
+import { type Expression, parseIndex } from './index-definition.js';
+import { foldName, isOurs, MAX_WIDTH, quoteName } from './layout.js';
+import { compiles } from './sqlite-errors.js';
+
+export interface ColumnDefinition {
+  readonly name: string;
+  readonly keyPosition: number;
+  readonly generated: boolean;
+  /** The literal that REPLACE stores in place of a NULL. */
+  readonly nullReplacement: string | undefined;
+}
+
+export interface KeyTerm {
+  /** A column's name, or an expression. */
+  readonly value: string | Expression;
+  readonly collation: string;
+}
+
+export interface UniqueKey {
+  readonly terms: readonly KeyTerm[];
+  readonly where?: Expression;
+}
+
+export interface TableDefinition {
+  readonly name: string;
+  readonly columns: readonly ColumnDefinition[];
+  readonly unavailable: readonly string[];
+  /** The names by which an UPDATE can set the rowid. Empty for a WITHOUT ROWID table. */
+  readonly rowidNames: readonly string[];
+  /** What tells rows apart: the rowid, else the primary key. */
+  readonly identity: UniqueKey;
+  readonly otherKeys: readonly UniqueKey[];
+}
+
+interface ListedTable {
+  name: string;
+  type: string;
+  wr: number;
+}
+interface ListedColumn {
+  name: string;
+  notnull: number;
+  dflt_value: string | null;
+  pk: number;
+  hidden: number;
+}
+interface ListedIndex {
+  name: string;
+  origin: string;
+  sql: string | null;
+}
+
+const VIRTUAL_GENERATED = 2;
+const LITERAL = /^(?:[-+]?\.?\d[\w.+-]*|x?(?:'[^']*')+|current_(?:date|time|timestamp))$/i;
+
+function unsupported(name: string, what: string, remedy: string): NotifyError {
+  return new NotifyError({ code: 'SQLITE_TABLE_UNSUPPORTED', message: `"${name}" ${what}`, remedy });
+}
+
+/** Reads the definitions of the application's tables. Make one for each transaction. */
+export class Catalog {
+  readonly #db: Database;
+  readonly #tables: ListedTable[];
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#tables = (db.pragma('main.table_list') as ListedTable[]).filter(
+      ({ name }) => !isOurs(name) && !foldName(name).startsWith('sqlite_'),
+    );
+  }
+
+  /** The spelling of the table that a file asks for, or of the only table. */
+  resolve(name: string | undefined): string | undefined {
+    const found =
+      name === undefined
+        ? this.#tables.filter((table) => table.type === 'table')
+        : matchName(name, this.#tables, (table) => table.name);
+    if (found.length <= 1) return found[0]?.name;
+    const names = found.map((table) => `"${table.name}"`).sort();
+    throw new NotifyError({
+      code: 'SQLITE_TABLE_AMBIGUOUS',
+      message: `More than one table could be meant: ${names.slice(0, 20).join(', ')}${names.length > 20 ? ' and more' : ''}`,
+      remedy: 'Name one exactly, in "tableName" or after a # in "dataFilePath", as in "till.db#sales".',
+    });
+  }
+
+  /** Undefined if there is no such table. Throws if it cannot be captured. */
+  define(name: string): TableDefinition | undefined {
+    const table = this.#tables.find((candidate) => foldName(candidate.name) === foldName(name));
+    if (!table) return undefined;
+    if (table.type !== 'table') {
+      const kind = { view: 'a view', virtual: 'a virtual table' }[table.type] ?? 'part of a virtual table';
+      throw unsupported(name, `is ${kind}, whose changes cannot be captured`, 'Name an ordinary table.');
+    }
+    const listed = this.#db.pragma(`main.table_xinfo(${quoteName(name)})`) as ListedColumn[];
+    if (listed.length > MAX_WIDTH) throw unsupported(name, `has over ${MAX_WIDTH} columns`, 'Split the table.');
+    const unavailable = listed.filter(
+      (column) =>
+        column.hidden === VIRTUAL_GENERATED &&
+        !compiles(this.#db, `SELECT ${quoteName(column.name)} FROM ${quoteName(name)}`),
+    );
+    return {
+      name,
+      columns: listed.filter((column) => !unavailable.includes(column)).map(toColumn),
+      unavailable: unavailable.map((column) => column.name),
+      ...this.#keys(table, listed),
+    };
+  }
+
+  #keys(table: ListedTable, columns: ListedColumn[]): Pick<TableDefinition, 'rowidNames' | 'identity' | 'otherKeys'> {
+    const names = columns.map((column) => column.name);
+    const indexes = this.#db
+      .prepare<[string], ListedIndex>(
+        `SELECT name, origin, (SELECT sql FROM sqlite_master WHERE origin = 'c' AND type = 'index' AND name = i.name) AS sql
+         FROM pragma_index_list(?) AS i WHERE "unique" ORDER BY name`,
+      )
+      .all(table.name);
+    const primary = indexes.find((index) => index.origin === 'pk');
+    const keysExcept = (skipped?: ListedIndex) =>
+      indexes.filter((index) => index !== skipped).map((index) => this.#key(index, names));
+    if (table.wr && primary) {
+      return { rowidNames: [], identity: this.#key(primary, names), otherKeys: keysExcept(primary) };
+    }
+    const rowidNames = [
+      ...columns.filter((column) => column.pk && !primary).map((column) => column.name),
+      ...['rowid', '_rowid_', 'oid'].filter((alias) => !names.some((name) => foldName(name) === alias)),
+    ];
+    const [rowid] = rowidNames;
+    if (rowid === undefined) {
+      throw unsupported(table.name, 'hides its rowid behind columns named rowid, _rowid_ and oid', 'Rename one.');
+    }
+    return { rowidNames, identity: { terms: [{ value: rowid, collation: 'BINARY' }] }, otherKeys: keysExcept() };
+  }
+
+  #key(index: ListedIndex, columns: readonly string[]): UniqueKey {
+    const parsed = index.sql === null ? undefined : parseIndex(index.sql, columns);
+    const terms = this.#db
+      .prepare<[string], { name: string | null; coll: string }>(
+        'SELECT name, coll FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno',
+      )
+      .all(index.name)
+      .map(({ name, coll }, at) => {
+        const value = name ?? parsed?.terms[at];
+        if (value === undefined) throw unsupported(index.name, 'is an index that cannot be read', 'Create it again.');
+        return { value, collation: coll };
+      });
+    return { terms, where: parsed?.where };
+  }
+}
+
+function toColumn({ name, pk, hidden, notnull, dflt_value: given }: ListedColumn): ColumnDefinition {
+  // Older writers do not know TRUE and FALSE. Other expressions may call functions that a trigger may not.
+  const literal = given?.replace(/^true$/i, '1').replace(/^false$/i, '0');
+  const nullReplacement = notnull && literal !== undefined && LITERAL.test(literal) ? literal : undefined;
+  return { name, keyPosition: pk, generated: hidden >= VIRTUAL_GENERATED, nullReplacement };
+}
+
+export function shapeOf({ name, columns, unavailable }: TableDefinition): TableShape {
+  const reason = 'it is computed by a function that only the application has';
+  return {
+    schema: '',
+    name,
+    columns: columns.map((column) => ({ name: column.name, type: { kind: 'any' }, keyPosition: column.keyPosition })),
+    ...(unavailable.length > 0 && { unavailable: unavailable.map((column) => ({ name: column, reason })) }),
+  };
+}

@@ -1,0 +1,174 @@
+/**
+ * Copies rows of the change table to the sink, one batch for each read transaction. Rows are fetched one at a time, so
+ * a batch ends at its size in bytes, however large the values are. Only as many value columns are selected as the
+ * rows need, so that one wide table does not slow the reading of the others.
+ */
+
+import type { ChangeSink, Gap, RowValue } from '../../notifier/contract/source.js';
+import type { TableShape } from '../../notifier/contract/table.js';
+import type { DatabaseFile } from './database-file.js';
+import { encodeRow } from './encode-row.js';
+import { Gaps, gapFor } from './gaps.js';
+import { CHANGES, MIN_WIDTH, Op, SHAPES, valueColumns } from './layout.js';
+import type { Position } from './position.js';
+
+const BATCH_BYTES = 256 * 1024;
+const BATCH_ROWS = 4096;
+const UNIX_EPOCH_JULIAN_MS = 210_866_760_000_000;
+const DAY_MS = 86_400_000;
+
+/** `kind` is the shape id and the op in one float, which is cheaper to fetch than two bigints. */
+type StoredRow = [seq: bigint, at: number, kind: number, ...values: RowValue[]];
+const OPS = 8;
+const FIRST_VALUE = 3;
+
+interface KnownShape {
+  readonly sinkId: number;
+  readonly width: number;
+}
+
+export interface ReadResult {
+  /** Whether another read may find more. */
+  readonly more: boolean;
+  /** Follows the changes that were read. */
+  readonly gap?: Gap;
+}
+
+export class ChangeReader {
+  /** Undefined until the first read of a file that this state folder has never read. */
+  position: Position | undefined;
+  readonly #file: DatabaseFile;
+  readonly #sink: ChangeSink;
+  readonly #shapes = new Map<number, KnownShape>();
+  readonly #queries = new Map<number, string>();
+  #width = MIN_WIDTH;
+  #isUtf8: boolean | undefined;
+
+  constructor(file: DatabaseFile, sink: ChangeSink, position: Position | undefined) {
+    this.#file = file;
+    this.#sink = sink;
+    this.position = position;
+  }
+
+  /** Call it in a transaction, when the change table is not empty. */
+  read(): ReadResult {
+    this.position ??= { seq: (this.#file.value<bigint>(`SELECT min(seq) FROM ${CHANGES}`) ?? 0n) - 1n, at: undefined };
+    const { seq, at } = this.position;
+    if (at === undefined || this.isInPlace()) return this.#copy(this.position);
+    this.position = this.#findPlace(seq, at);
+    return { more: true, gap: Gaps.changesLost };
+  }
+
+  /** Whether the last row read is still there, which shows that the file has the history that we know. */
+  isInPlace(): boolean {
+    const { position } = this;
+    return position?.at !== undefined && this.#timeOf(position.seq) === position.at;
+  }
+
+  #timeOf(seq: bigint): number | undefined {
+    return this.#file.value(`SELECT at FROM ${CHANGES} WHERE seq = ?`, seq);
+  }
+
+  /** After a restore the table holds changes that were sent long ago, so reading goes on from the first newer one. */
+  #findPlace(seq: bigint, at: number): Position {
+    const newer = `SELECT seq FROM ${CHANGES} WHERE at > ? OR at = ? AND seq > ? ORDER BY seq LIMIT 1`;
+    const next = this.#file.value<bigint>(newer, at, at, seq);
+    if (next !== undefined) return { seq: next - 1n, at: undefined };
+    const last = this.#file.value<bigint>(`SELECT max(seq) FROM ${CHANGES}`) ?? 0n;
+    return { seq: last, at: this.#timeOf(last) };
+  }
+
+  #copy(from: Position): ReadResult {
+    const sink = this.#sink;
+    const selected = this.#width;
+    let { seq, at } = from;
+    let expected = seq + 1n;
+    let widest = MIN_WIDTH;
+    let count = 0;
+    let before: StoredRow | undefined;
+    let result: ReadResult = { more: false };
+
+    for (const row of this.#rowsAfter(seq)) {
+      const op = row[2] % OPS;
+      if (row[0] !== expected++ || (before !== undefined && op !== Op.after)) {
+        seq = row[0] - 1n;
+        at = undefined;
+        result = { more: true, gap: Gaps.changesLost };
+        break;
+      }
+      const isImage = op !== Op.marker && op !== Op.gap;
+      const shape = isImage ? this.#shape((row[2] - op) / OPS) : undefined;
+      if (shape && shape.width > widest) widest = shape.width;
+      if (widest > selected) {
+        result = { more: true };
+        break;
+      }
+      if (op === Op.before) {
+        before = row;
+        continue;
+      }
+      seq = row[0];
+      at = row[1];
+      if (op === Op.gap || (isImage && !shape)) {
+        result = { more: true, gap: op === Op.gap ? gapFor(row[FIRST_VALUE], row[FIRST_VALUE + 1]) : Gaps.changesLost };
+        break;
+      }
+      // The second half of an update comes alone only straight after a gap.
+      if (shape && (op !== Op.after || before)) {
+        sink.begin({ position: seq, committedAtMs: Math.round(at * DAY_MS) - UNIX_EPOCH_JULIAN_MS });
+        sink.change(before ? 'update' : op === Op.insert ? 'insert' : 'delete', shape.sinkId, 0);
+        if (before) this.#writeRow(before, shape.width);
+        this.#writeRow(row, shape.width);
+      }
+      before = undefined;
+      if (++count >= BATCH_ROWS || sink.pendingBytes >= BATCH_BYTES) {
+        result = { more: true };
+        break;
+      }
+    }
+    if (count > 0 || widest > selected) this.#width = widest;
+    if (seq !== from.seq || at !== from.at) this.position = { seq, at };
+    return result;
+  }
+
+  #rowsAfter(seq: bigint): IterableIterator<StoredRow> {
+    let sql = this.#queries.get(this.#width);
+    if (sql === undefined) {
+      const values = valueColumns(this.#width).join(', ');
+      sql = `SELECT seq, at, ifnull(shape, 0) * ${OPS}.0 + op, ${values} FROM ${CHANGES} WHERE seq > ? ORDER BY seq`;
+      this.#queries.set(this.#width, sql);
+    }
+    return this.#file.statement<StoredRow>(sql).raw().safeIntegers().iterate(seq);
+  }
+
+  #shape(id: number): KnownShape | undefined {
+    const known = this.#shapes.get(id);
+    if (known) return known;
+    const text = this.#file.value<string>(`SELECT definition FROM ${SHAPES} WHERE id = ?`, id);
+    if (text === undefined) return undefined;
+    const table = JSON.parse(text) as TableShape;
+    const shape = { sinkId: this.#sink.shape(table), width: table.columns.length };
+    this.#shapes.set(id, shape);
+    return shape;
+  }
+
+  #writeRow(row: StoredRow, width: number): void {
+    const values = row.slice(FIRST_VALUE, FIRST_VALUE + width);
+    if (!values.some(mayBeGarbled) || !this.#storesUtf8()) {
+      this.#sink.row(values);
+      return;
+    }
+    const bytes = encodeRow(values, (column) => {
+      const sql = `SELECT CAST(v${column + 1} AS BLOB) FROM ${CHANGES} WHERE seq = ?`;
+      return this.#file.value<Buffer>(sql, row[0]) ?? Buffer.alloc(0);
+    });
+    this.#sink.encodedRow(bytes, 0, bytes.length);
+  }
+
+  #storesUtf8(): boolean {
+    this.#isUtf8 ??= this.#file.value('SELECT encoding FROM pragma_encoding') === 'UTF-8';
+    return this.#isUtf8;
+  }
+}
+
+const mayBeGarbled = (value: RowValue): boolean => typeof value === 'string' && value.includes('\ufffd');

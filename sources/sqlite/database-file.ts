@@ -1,0 +1,108 @@
+/**
+ * One connection to the user's file. It never waits for a lock, since that would stop the event loop: a call that
+ * meets one throws, and is tried again later.
+ *
+ * Nothing in this process may open the file with `fs`. Closing any descriptor drops all of the process's POSIX locks
+ * on the file, SQLite's included. `stat` opens nothing.
+ */
+
+import { type BigIntStats, statSync } from 'node:fs';
+import Sqlite, { type Database, type Statement } from 'better-sqlite3';
+import { NotifyError } from '../../base/notify-error.js';
+import { realPath } from './real-path.js';
+import { explainSqlite } from './sqlite-errors.js';
+
+const stat = (path: string): BigIntStats | undefined => statSync(path, { bigint: true, throwIfNoEntry: false });
+
+export class DatabaseFile {
+  readonly db: Database;
+  /** With links followed. */
+  readonly path: string;
+  readonly #givenPath: string;
+  readonly #statements = new Map<string, Statement>();
+  #stats: BigIntStats;
+  #configured = false;
+
+  /** Throws if the file is missing, and never creates it. */
+  constructor(path: string) {
+    this.#givenPath = path;
+    this.path = realPath(path);
+    try {
+      const stats = stat(path);
+      if (!stats?.isFile()) {
+        throw new NotifyError({
+          code: 'SQLITE_FILE_MISSING',
+          message: stats ? `${path} is not a file` : `${path} does not exist`,
+          remedy: 'Check the path. Capture starts when the file is there.',
+          transient: true,
+        });
+      }
+      this.#stats = stats;
+      this.db = new Sqlite(this.path, { fileMustExist: true, timeout: 0 });
+    } catch (error) {
+      throw explainSqlite(error, path);
+    }
+  }
+
+  /** A statement that is prepared once. */
+  statement<Row = unknown>(sql: string): Statement<unknown[], Row> {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.db.prepare(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement as Statement<unknown[], Row>;
+  }
+
+  /** The first column of the first row, with integers as bigints. */
+  value<Value>(sql: string, ...parameters: unknown[]): Value | undefined {
+    return this.statement<Value>(sql)
+      .pluck()
+      .safeIntegers()
+      .get(...parameters);
+  }
+
+  read<Result>(work: () => Result): Result {
+    return this.#transact('BEGIN', work);
+  }
+
+  write<Result>(work: () => Result): Result {
+    return this.#transact('BEGIN IMMEDIATE', work);
+  }
+
+  /** What has become of the file at the path since the last call. */
+  look(): 'same' | 'written' | 'replaced' {
+    const before = this.#stats;
+    const now = stat(this.#givenPath);
+    if (!this.db.open || !now || now.ino !== before.ino || now.dev !== before.dev) return 'replaced';
+    this.#stats = now;
+    if (now.ctimeNs === before.ctimeNs && now.size === before.size) return 'same';
+    // SQLite would go on trusting its cached pages after another file was copied over this one.
+    this.db.pragma('shrink_memory');
+    return 'written';
+  }
+
+  close(): void {
+    this.db.close();
+  }
+
+  #transact<Result>(begin: string, work: () => Result): Result {
+    if (!this.#configured) this.#configure();
+    this.statement(begin).run();
+    try {
+      // This takes the read lock, and makes SQLite load a changed schema, which a pragma would not.
+      this.value('SELECT 1 FROM sqlite_master LIMIT 1');
+      const result = work();
+      this.statement('COMMIT').run();
+      return result;
+    } finally {
+      if (this.db.inTransaction) this.statement('ROLLBACK').run();
+    }
+  }
+
+  /** These concern only our connection. Some need the schema, so they too can meet a lock. */
+  #configure(): void {
+    this.db.exec('PRAGMA cache_size = -2000; PRAGMA foreign_keys = OFF; PRAGMA wal_autocheckpoint = 0');
+    this.#configured = true;
+  }
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NotifyError } from '../../base/notify-error.js';
+import type { ChangeSink, SourceContext, SourceSession, TableRequest } from '../../notifier/contract/source.js';
+import type { TableName, TableShape } from '../../notifier/contract/table.js';
+import type { Setup } from './capture-keeper.js';
+import { CaptureLoop } from './capture-loop.js';
+import { Catalog, shapeOf } from './catalog.js';
+import { DatabaseFile } from './database-file.js';
+import { explainSqlite, isBusy } from './sqlite-errors.js';
+
+/** How long a call waits for a lock before it leaves the waiting to the host, which shows the reason. */
+const PATIENCE_MS = 1000;
+const RETRY_MS = 10;
+
+const closedError = (): NotifyError =>
+  new NotifyError({
+    code: 'SQLITE_SESSION_CLOSED',
+    message: 'The database is not open',
+    remedy: 'Capture goes on when it has been opened again.',
+    transient: true,
+  });
+
+export class SqliteSession implements SourceSession {
+  readonly #path: string;
+  readonly #setup: Setup;
+  readonly #context: SourceContext;
+  #file: DatabaseFile;
+  #loop: CaptureLoop | undefined;
+  #isStopped = false;
+
+  constructor(path: string, setup: Setup, context: SourceContext) {
+    this.#path = path;
+    this.#setup = setup;
+    this.#context = context;
+    this.#file = new DatabaseFile(path);
+    context.signal.addEventListener('abort', this.#stop);
+  }
+
+  describe(request: TableRequest): Promise<TableShape | undefined> {
+    return this.#whenUnlocked((file) =>
+      file.read(() => {
+        const catalog = new Catalog(file.db);
+        const name = catalog.resolve(request.name);
+        const definition = name === undefined ? undefined : catalog.define(name);
+        return definition && shapeOf(definition);
+      }),
+    );
+  }
+
+  start(sink: ChangeSink, position: string | undefined): Promise<void> {
+    return this.#whenUnlocked((file) => {
+      this.#loop = new CaptureLoop({ file, setup: this.#setup, context: this.#context, sink, position });
+    });
+  }
+
+  watch(table: TableName, waiting: (reason: string) => void): Promise<void> {
+    return this.#loop?.watch(table.name, waiting) ?? Promise.reject(closedError());
+  }
+
+  unwatch(table: TableName): Promise<void> {
+    return this.#loop?.unwatch(table.name) ?? Promise.reject(closedError());
+  }
+
+  confirm(position: string): void {
+    this.#loop?.confirm(position);
+  }
+
+  async close(): Promise<void> {
+    this.#stop();
+    this.#context.signal.removeEventListener('abort', this.#stop);
+    this.#file.close();
+  }
+
+  readonly #stop = (): void => {
+    this.#isStopped = true;
+    this.#loop?.stop(closedError());
+  };
+
+  async #whenUnlocked<Result>(work: (file: DatabaseFile) => Result): Promise<Result> {
+    const deadlineMs = performance.now() + PATIENCE_MS;
+    for (;;) {
+      if (this.#isStopped || this.#context.signal.aborted) throw closedError();
+      try {
+        // Once capture runs, it is the loop that notices a new file.
+        if (!this.#loop && this.#file.look() === 'replaced') {
+          this.#file.close();
+          this.#file = new DatabaseFile(this.#path);
+        }
+        return work(this.#file);
+      } catch (error) {
+        if (!isBusy(error) || performance.now() > deadlineMs) throw explainSqlite(error, this.#file.path);
+      }
+      await sleep(RETRY_MS);
+    }
+  }
+}
