@@ -52,7 +52,7 @@ const BY_SYMBOL: readonly (readonly [RegExp, Words])[] = [
   [/^\$/, ['A variable must be inside a string', 'Put it in double quotes, even where it stands for a number.']],
   [
     /^[\s\p{Cc}\p{Cf}]/u,
-    ['There is an invisible character here, such as a no-break space', 'Delete it, or type a plain space instead.'],
+    ['There is an invisible character here, such as a zero-width space', 'Delete it, or type a plain space instead.'],
   ],
 ];
 

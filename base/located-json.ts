@@ -1,4 +1,4 @@
-import { type Node, parseTree } from 'jsonc-parser';
+import { createScanner, type Node, parseTree } from 'jsonc-parser';
 import { decodeText } from './decode-text.js';
 import { findSyntaxMistakes, JSON_OPTIONS } from './json-syntax.js';
 import { NotifyError, type Place } from './notify-error.js';
@@ -39,7 +39,7 @@ export class LocatedJson {
   static parse(file: string, bytes: Buffer): LocatedJson | [NotifyError, ...NotifyError[]] {
     let text: string;
     try {
-      text = decodeText(file, bytes);
+      text = withPlainSpaces(decodeText(file, bytes));
     } catch (error) {
       if (error instanceof NotifyError) return [error];
       throw error;
@@ -114,4 +114,16 @@ function childOf(node: JsonNode, step: string | number): JsonNode | undefined {
   const key = String(step);
   const folded = key.toLowerCase();
   return (members.find((each) => each.key === key) ?? members.find((each) => each.key.toLowerCase() === folded))?.node;
+}
+
+/** Text copied from a web page is often indented with no-break spaces. Those inside strings are the user's own. */
+function withPlainSpaces(text: string): string {
+  if (!text.includes('\u00A0')) return text;
+  const scanner = createScanner(text);
+  let plain = '';
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const token = text.slice(scanner.getTokenOffset(), scanner.getPosition());
+    plain += token.startsWith('"') ? token : token.replaceAll('\u00A0', ' ');
+  }
+  return plain;
 }

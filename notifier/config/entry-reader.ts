@@ -1,6 +1,7 @@
 import type { JsonPath } from '../../base/located-json.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { FilterError, type ParsedFilter, parseFilter } from '../../filters/index.js';
+import { checkMetadata } from '../messages/property-path.js';
 import { notSupported, repeatedName } from './config-errors.js';
 import type { ConfigFile } from './config-file.js';
 import { findConnection } from './find-connection.js';
@@ -51,6 +52,7 @@ export class EntryReader {
       recordFormat: written.recordFormat ?? 'fields',
       locate,
     };
+    for (const error of checkMetadata(layout)) this.#file.report(locate(['includeMetadata']), error);
     if (topic === undefined || broker === undefined || this.#file.errorCount > 0) return undefined;
     const valid = written as Written;
     return {

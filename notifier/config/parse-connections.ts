@@ -4,7 +4,15 @@ import { NotifyError } from '../../base/notify-error.js';
 import type { Connector, Settings } from '../contract/plugin.js';
 import type { PublisherPlugin } from '../contract/publisher.js';
 import type { SourcePlugin } from '../contract/source.js';
-import { didYouMean, invalidValue, listChoices, missingKey, notSupported, repeatedName } from './config-errors.js';
+import {
+  didYouMean,
+  invalidValue,
+  listChoices,
+  missingKey,
+  notSupported,
+  repeatedName,
+  unsetVariable,
+} from './config-errors.js';
 import { ConfigFile } from './config-file.js';
 import {
   brokerKind,
@@ -99,7 +107,10 @@ function choosePlugin({ file, env }: Reading, path: JsonPath, kind: ConnectionKi
     return undefined;
   }
   const node = file.nodeAt([...path, 'type']);
-  const type = node ? expandVariables(String(node.value), env, false).text.toLowerCase() : kind.defaultType;
+  const { text, unset } = expandVariables(String(node?.value ?? ''), env, false);
+  for (const { name } of unset) file.reportAt([...path, 'type'], unsetVariable(name));
+  if (unset.length > 0) return undefined;
+  const type = node ? text.toLowerCase() : kind.defaultType;
   const plugin = plugins.find((each) => each.type.toLowerCase() === type);
   if (plugin) return plugin;
   const types = plugins.map((each) => each.type);

@@ -80,7 +80,8 @@ export class SchemaReader {
       const folded = member.key.toLowerCase();
       const key = known.get(folded);
       if (key === undefined) {
-        if (!REMARKS.has(folded)) this.#refuseKey(member, properties, path);
+        if (REMARKS.has(folded)) this.#isFirst(folded, member, seen);
+        else this.#refuseKey(member, properties, path);
       } else if (this.#isFirst(key, member, seen)) {
         if (folded !== key.toLowerCase()) this.#file.noteAlias([...path, key], member.key);
         object[key] = this.#value(member.node, properties[key] ?? ANY, [...path, key]);
