@@ -20,7 +20,7 @@ import { blamesMessage, isVague, refusalOf } from './reason-codes.js';
 import type { ProtocolVersion } from './settings.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
-const FLUSH_TIMEOUT_MS = 2000;
+const FLUSH_TIMEOUT_MS = 1500;
 
 export type LinkListener = Pick<AckListener, 'acknowledged'> & Pick<ConnectionEvents, 'failed'>;
 type Cause = Parameters<ConnectionEvents['failed']>[1];

@@ -52,6 +52,31 @@ test('a late subscriber gets the retained messages that were not cleared', async
   assert.deepEqual(numbers(await waitFor(3)), [0, 2, 4]);
 });
 
+test('a wildcard subscriber gets messages at no higher QoS than it asked for', async (t) => {
+  const { listen, deliver } = await startEmbedded(t);
+  const { client, waitFor } = await listen('low/+', { qos: 1 });
+  await client.subscribeAsync('high/#', { qos: 2 });
+  await deliver([message(0, { topic: 'low/a', qos: 2, retain: true }), message(1, { topic: 'high', qos: 2 })]);
+  const late = await listen('#', { qos: 0 });
+  assert.deepEqual(
+    [...(await waitFor(2)), ...(await late.waitFor(1))].map(({ qos }) => qos),
+    [1, 2, 0],
+  );
+});
+
+test('a message that overlapping subscriptions delivered is not queued again', async (t) => {
+  const { listen, deliver } = await startEmbedded(t);
+  const first = await listen(['a/#', 'b/+'], { persistent: true, qos: 0 });
+  await first.client.subscribeAsync(['a/+', 'b/#'], { qos: 1 });
+  await deliver([message(0, { topic: 'a/x' }), message(1, { topic: 'b/x' })]);
+  await first.waitFor(2);
+  await first.client.unsubscribeAsync('other');
+  await first.close();
+  await deliver([message(2, { topic: 'a/x' })]);
+  const second = await listen('other', { persistent: true, clientId: first.clientId });
+  assert.deepEqual(numbers(await second.waitFor(1)), [2]);
+});
+
 for (const qos of [1, 2]) {
   test(`a returning subscriber gets its queue once, ahead of new messages, at QoS ${qos}`, async (t) => {
     const { listen, deliver } = await startEmbedded(t);

@@ -8,13 +8,14 @@ import type { Log } from '../../../notifier/contract/plugin.js';
 import { addressOf, formatAddress } from '../connect-options.js';
 import { codeOf } from '../connection-errors.js';
 import type { MqttSettings } from '../settings.js';
+import { grantedQos, type Subscriptions } from './granted-qos.js';
 import { SessionQueues } from './session-queues.js';
 import { Turnstile } from './turnstile.js';
 
 /** How long a subscriber that reads nothing may hold up the others. */
 const FROZEN_AFTER_MS = 5000;
 const QUIET_MS = 50;
-const CLOSE_TIMEOUT_MS = 2000;
+const CLOSE_TIMEOUT_MS = 1500;
 
 /** The publisher's client id, and the password without which no client may use it. */
 export interface Owner {
@@ -26,6 +27,10 @@ export interface Owner {
 interface Internals {
   readonly clients: Readonly<Record<string, Client | undefined>>;
   readonly persistence: { cleanSubscriptions(client: { id: string }): Promise<void> };
+}
+
+interface ClientInternals {
+  readonly subscriptions: Subscriptions;
 }
 
 const digest = (secret: string | Readonly<Buffer> = '') => createHash('sha256').update(Buffer.from(secret)).digest();
@@ -80,6 +85,13 @@ export class EmbeddedBroker {
         // The payload is a slice that would keep a whole socket read alive.
         if (packet.retain) packet.payload = Buffer.from(packet.payload);
         this.#turnstile.admit(packet, done);
+      },
+      authorizeForward: (client, packet) => {
+        if (packet.qos === 0) return packet;
+        const granted = grantedQos((client as Client & ClientInternals).subscriptions, packet.topic);
+        // Only an acknowledgement takes a message off its session's queue. Retained ones are not queued.
+        if (granted < packet.qos) packet.qos = packet.retain ? granted : 1;
+        return packet;
       },
     });
     aedes.on('clientError', (client, error) => this.#onClientError(client, error));

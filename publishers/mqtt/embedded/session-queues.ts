@@ -4,6 +4,7 @@
  * ended, not thinned, so its subscriber learns from CONNACK that it missed something.
  */
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 
 const MAX_MESSAGES_PER_SESSION = 50_000;
 const MAX_BYTES_IN_ALL = 128 * 1024 * 1024;
@@ -47,7 +48,8 @@ export class SessionQueues {
       if (subscriptions.length > 0) this.#enqueue(new Set(subscriptions.map(({ clientId }) => clientId)), packet);
     },
     outgoingUpdate: async (client: Client, packet: Packet) => this.#update(client, packet),
-    outgoingClearMessageId: async (client: Client, packet: Packet) => this.#remove(client, packet),
+    outgoingClearMessageId: async (client: Client, packet: Packet) =>
+      packet.messageId === undefined ? this.#removeIfUnnumbered(client, packet) : this.#remove(client, packet),
     outgoingStream: ({ id }: Client) =>
       Readable.from(Array.from(this.#queues.get(id)?.items.values() ?? [], ({ packet }) => packet)),
   };
@@ -96,10 +98,24 @@ export class SessionQueues {
     const item = queue?.byPacketId.get(messageId);
     if (!queue || !item) return undefined;
     queue.byPacketId.delete(messageId);
-    if (queue.items.delete(item.counter)) {
-      queue.bytes -= item.bytes;
-      this.#bytes -= item.bytes;
-    }
+    this.#drop(queue, item);
     return item.packet;
+  }
+
+  /**
+   * aedes skipped a message because an overlapping subscription takes it. That one sends it within this turn, and if
+   * it gives it no packet id, it went at QoS 0 and no acknowledgement will come.
+   */
+  async #removeIfUnnumbered({ id }: Client, { brokerCounter = 0 }: Packet): Promise<void> {
+    await nextTurn();
+    const queue = this.#queues.get(id);
+    const item = queue?.items.get(brokerCounter);
+    if (queue && item && item.packet.messageId === undefined) this.#drop(queue, item);
+  }
+
+  #drop(queue: Queue, { counter, bytes }: Item): void {
+    if (!queue.items.delete(counter)) return;
+    queue.bytes -= bytes;
+    this.#bytes -= bytes;
   }
 }
