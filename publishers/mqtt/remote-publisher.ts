@@ -31,11 +31,11 @@ export class RemotePublisher implements Publisher {
     this.#session = `${this.#clientId} ${this.#address}`;
   }
 
-  async connect(events: ConnectionEvents, signal: AbortSignal): Promise<Connection> {
+  async connect(events: ConnectionEvents, signal: AbortSignal, { discardSession = false } = {}): Promise<Connection> {
     const settings = this.#settings;
     const { memory, log } = this.#context;
     const options = { ...(await connectOptions(settings)), clientId: this.#clientId };
-    if (memory.get(OWN_SESSION) !== this.#session) {
+    if (discardSession || memory.get(OWN_SESSION) !== this.#session) {
       const clearing = await this.#open({ ...options, clean: true }, signal);
       await clearing.close();
       memory.set(OWN_SESSION, this.#session);

@@ -110,6 +110,24 @@ for (const protocolVersion of [5, 4]) {
   });
 }
 
+for (const embedded of [false, true]) {
+  test(`a discarded session frees its packet ids on ${embedded ? 'the embedded broker' : 'Mosquitto'}`, async (t) => {
+    const brokerPort = embedded ? await freePort() : open.port;
+    const publisher = await openPublisher(t, { embedded, brokerPort });
+    const first = await publisher.connect();
+    first.connection.send([message(0, { qos: 2 })]);
+    await waitUntil(() => first.received.length === 1);
+    await first.connection.close();
+
+    const second = await publisher.connect({ discardSession: true });
+    assert.equal(second.connection.resumed, false);
+    const subscriber = await subscribe(`mqtt://127.0.0.1:${brokerPort}`, 't');
+    t.after(() => subscriber.client.end(true));
+    await second.deliver([message(65_535, { qos: 2, payload: 7 })]);
+    assert.deepEqual(payloads(await subscriber.waitFor(1)), ['7']);
+  });
+}
+
 test('closing flushes what was written, and reports nothing more', async (t) => {
   const subscriber = await listen(t, open.url, 'flush');
   const { connection, delivered, failures } = await connectPublisher(t, { url: open.url });
@@ -227,7 +245,7 @@ test('an attempt is given up when its signal aborts', async (t) => {
   const controller = new AbortController();
   const brokerPort = await scriptedBroker(t, () => controller.abort());
   const publisher = await openPublisher(t, { brokerPort });
-  await assert.rejects(publisher.connect(controller.signal), { code: 'MQTT_UNREACHABLE' });
+  await assert.rejects(publisher.connect({ signal: controller.signal }), { code: 'MQTT_UNREACHABLE' });
 });
 
 test('a password in the URL is percent-decoded', async (t) => {

@@ -21,7 +21,7 @@ export async function openPublisher(t, settings, memory = new Map()) {
   }
   t.after(close);
 
-  async function connect(signal = new AbortController().signal) {
+  async function connect({ signal = new AbortController().signal, discardSession = false } = {}) {
     const seen = { delivered: [], received: [], refused: [], failures: [] };
     const connection = await publisher.connect(
       {
@@ -31,6 +31,7 @@ export async function openPublisher(t, settings, memory = new Map()) {
         failed: (error, cause) => seen.failures.push({ error, ...cause }),
       },
       signal,
+      { discardSession },
     );
     connections.push(connection);
 

@@ -33,10 +33,15 @@ export class EmbeddedPublisher implements Publisher {
     this.#owner = owner;
   }
 
-  async connect(events: ConnectionEvents, signal: AbortSignal): Promise<Connection> {
+  async connect(events: ConnectionEvents, signal: AbortSignal, { discardSession = false } = {}): Promise<Connection> {
     const settings = this.#settings;
     const options = { ...(await connectOptions(settings)), ...this.#owner, username: 'dbnotify', clean: false };
-    const link = await Link.open(options, formatAddress(addressOf(settings)), signal);
+    const address = formatAddress(addressOf(settings));
+    if (discardSession) {
+      this.#hasSession = false;
+      await (await Link.open({ ...options, clean: true }, address, signal)).close();
+    }
+    const link = await Link.open(options, address, signal);
     const connection = new MqttConnection(link, events, { settings, resumed: this.#hasSession });
     this.#hasSession = true;
     return connection;
