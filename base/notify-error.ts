@@ -68,3 +68,14 @@ export function formatError({ code, message, remedy, place, excerpt }: ErrorDeta
   const details = [...(excerpt?.split('\n') ?? []), ...remedy.split('\n')];
   return [`${where}${message} [${code}]`, ...details.map((line) => `  ${line}`)].join('\n');
 }
+
+/** Several mistakes found in one go. */
+export class ErrorList extends Error {
+  readonly errors: readonly NotifyError[];
+
+  constructor(errors: readonly NotifyError[]) {
+    super(errors.map(formatError).join('\n'));
+    this.name = 'ErrorList';
+    this.errors = errors;
+  }
+}

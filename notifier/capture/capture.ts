@@ -1,0 +1,175 @@
+import { setMaxListeners } from 'node:events';
+import { explain, NotifyError } from '../../base/notify-error.js';
+import { aborted, backoffMs, closeQuietly, pause, unlessAborted } from '../../base/waiting.js';
+import type { DatabaseConfig } from '../config/types.js';
+import type { Log, Memory } from '../contract/plugin.js';
+import type { Gap, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
+import { type TableName, type TableShape, tableLabel } from '../contract/table.js';
+import type { Journal } from '../journal/journal.js';
+import { errorFields, Problem } from '../problem.js';
+import { JournalSink, type SinkListener } from './journal-sink.js';
+import { TableWatches } from './table-watches.js';
+
+const LONGEST_WAIT_MS = 3000;
+
+export interface CaptureContext extends Omit<SinkListener, 'gap'> {
+  readonly plugin: SourcePlugin;
+  readonly journal: Journal;
+  readonly memory: Memory;
+  readonly log: Log;
+  readonly ownerId: string;
+  readonly takeOver: boolean;
+  /** The state of the database or of one of its tables has changed. */
+  changed(): void;
+}
+
+/** Keeps a session with one database, writing to its journal. */
+export class Capture {
+  readonly config: DatabaseConfig;
+  readonly journal: Journal;
+  readonly problem: Problem;
+  readonly tables: TableWatches;
+  capturing = false;
+  lastGap: { readonly gap: Gap; readonly atMs: number } | undefined;
+  readonly #context: CaptureContext;
+  readonly #stopping = new AbortController();
+  readonly #running: Promise<void>;
+  readonly #firstTry: Promise<void>;
+  #markTried = () => {};
+  #markWanted = () => {};
+  #live: { readonly session: SourceSession; readonly over: AbortController } | undefined;
+  #confirmed: string | undefined;
+  #takeOver: boolean;
+
+  /** Starts once `previous`, the capture that it replaces, has stopped. */
+  constructor(config: DatabaseConfig, context: CaptureContext, previous: Promise<unknown>) {
+    this.config = config;
+    this.journal = context.journal;
+    this.#context = context;
+    this.#takeOver = context.takeOver;
+    this.problem = new Problem(context.log, 'database unavailable');
+    this.tables = new TableWatches({ ...context, explain: (thrown) => this.#explain(thrown) });
+    this.#firstTry = new Promise((resolve) => {
+      this.#markTried = resolve;
+    });
+    this.#running = previous.then(() => this.#run());
+  }
+
+  /** Whether the database has yet to hear that the journal's position is safe. */
+  get isUnconfirmed(): boolean {
+    return this.capturing && this.#confirmed !== this.journal.position;
+  }
+
+  async describe(request: TableRequest): Promise<TableShape | undefined> {
+    await this.#firstTry;
+    const live = this.#live;
+    try {
+      if (!live) throw this.problem.error;
+      return await unlessAborted(live.over.signal, live.session.describe(request));
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  want(tables: readonly TableName[]): void {
+    this.tables.want(tables);
+    if (tables.length > 0) this.#markWanted();
+  }
+
+  /** `position` is on disk. */
+  confirm(position: string | undefined): void {
+    const live = this.#live;
+    if (!live || !this.capturing || position === undefined || position === this.#confirmed) return;
+    try {
+      live.session.confirm(position);
+      this.#confirmed = position;
+    } catch (error) {
+      live.over.abort(error);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const startedMs = performance.now();
+      await this.#serve();
+      if (performance.now() - startedMs > 2 * LONGEST_WAIT_MS) failures = 1;
+      await pause(backoffMs(failures, LONGEST_WAIT_MS), signal);
+    }
+    this.#markTried();
+  }
+
+  /** One session, from the attempt to its end. */
+  async #serve(): Promise<void> {
+    const { plugin, memory, log, ownerId } = this.#context;
+    const over = new AbortController();
+    const { signal } = over;
+    setMaxListeners(0, signal);
+    const stop = () => over.abort();
+    this.#stopping.signal.addEventListener('abort', stop);
+    let opening: Promise<SourceSession> | undefined;
+    try {
+      const context = { name: this.config.name, ownerId, takeOver: this.#takeOver, memory, log, signal };
+      opening = plugin.open(this.config.settings, context);
+      const session = await unlessAborted(signal, opening);
+      this.#live = { session, over };
+      this.#markTried();
+      await this.#capture(session, over);
+    } catch (error) {
+      over.abort(error);
+    }
+    this.#stopping.signal.removeEventListener('abort', stop);
+    this.#live = undefined;
+    this.capturing = false;
+    this.#confirmed = undefined;
+    this.tables.detach();
+    if (!this.#stopping.signal.aborted) this.problem.report(this.#explain(signal.reason));
+    this.#markTried();
+    this.#context.changed();
+    await closeQuietly(async () => (await opening)?.close());
+  }
+
+  async #capture(session: SourceSession, over: AbortController): Promise<void> {
+    const { journal, log, stored, room, changed } = this.#context;
+    // A database that was captured before is read even when no file wants it, or its log would pile up behind us.
+    if (this.tables.all.length === 0 && journal.position === undefined) {
+      this.problem.clear();
+      changed();
+      const wanted = new Promise<void>((resolve) => {
+        this.#markWanted = resolve;
+      });
+      await unlessAborted(over.signal, wanted);
+    }
+    const sink = new JournalSink(journal, { stored, room, gap: (gap) => this.#noteGap(gap) }, over);
+    await unlessAborted(over.signal, session.start(sink, journal.position));
+    // Once only, so that two hosts started with --take-over cannot take a database from each other for ever.
+    this.#takeOver = false;
+    this.capturing = true;
+    this.problem.clear();
+    log.info({}, 'capturing');
+    this.tables.attach(session, over.signal);
+    changed();
+    await aborted(over.signal);
+  }
+
+  #noteGap(gap: Gap): void {
+    this.lastGap = { gap, atMs: Date.now() };
+    const table = gap.table && tableLabel(gap.table);
+    this.#context.log.error({ table, ...errorFields(new NotifyError(gap)) }, 'gap');
+  }
+
+  #explain(thrown: unknown): NotifyError {
+    return explain(thrown, {
+      code: 'SOURCE_FAILED',
+      message: `The "${this.#context.plugin.type}" source failed`,
+      remedy:
+        'Nothing is lost, and it is tried again. If the database is well, report this to the authors of the source.',
+      transient: true,
+    });
+  }
+}

@@ -1,0 +1,96 @@
+import { BatchWriter } from '../batch/batch-writer.js';
+import type { ChangeSink, Commit, Gap, RowOperation, RowValue } from '../contract/source.js';
+import type { TableShape } from '../contract/table.js';
+import type { Journal } from '../journal/journal.js';
+
+export interface SinkListener {
+  /** Something was stored. Returns whether there is room for more. */
+  stored(): boolean;
+  /** Resolves when there is room again. */
+  room(): Promise<void>;
+  gap(gap: Gap): void;
+}
+
+/** Writes one session's changes to the journal. Once the session is over it stores nothing more. */
+export class JournalSink implements ChangeSink {
+  readonly #journal: Journal;
+  readonly #listener: SinkListener;
+  readonly #session: AbortController;
+  readonly #writer: BatchWriter;
+
+  constructor(journal: Journal, listener: SinkListener, session: AbortController) {
+    this.#journal = journal;
+    this.#listener = listener;
+    this.#session = session;
+    this.#writer = new BatchWriter(journal.epoch);
+  }
+
+  get pendingBytes(): number {
+    return this.#writer.length;
+  }
+
+  shape(table: TableShape): number {
+    return this.#guard(() => this.#journal.shapes.idOf(table));
+  }
+
+  begin(commit: Commit): void {
+    this.#writer.begin(commit);
+  }
+
+  change(operation: RowOperation, shapeId: number, ordinal: number): void {
+    this.#writer.change(operation, shapeId, ordinal);
+  }
+
+  row(values: readonly RowValue[]): void {
+    this.#writer.row(values);
+  }
+
+  encodedRow(bytes: Buffer, start: number, end: number): void {
+    this.#writer.append(bytes, start, end);
+  }
+
+  flush(position: string): boolean {
+    const batch = this.#writer.take();
+    if (this.#session.signal.aborted) return false;
+    if (batch.count > 0 || position !== this.#journal.position)
+      this.#guard(() => this.#journal.append(batch, position));
+    return this.#listener.stored();
+  }
+
+  ready(): Promise<void> {
+    return this.#listener.room();
+  }
+
+  /** The gap has an epoch to itself, so that its id sorts between what came before and whatever follows. */
+  gap(gap: Gap, position: string): void {
+    this.#guard(() => {
+      const writer = this.#writer;
+      const { commit } = writer;
+      const json = Buffer.from(JSON.stringify(gap));
+      writer.epoch = Math.max(writer.epoch + 1, Date.now());
+      writer.begin({ position: 0n, committedAtMs: Date.now() });
+      writer.change('gap', 0, 0);
+      writer.append(json, 0, json.length);
+      writer.epoch++;
+      writer.begin(commit);
+      this.#journal.append(writer.take(), position, writer.epoch);
+    });
+    this.#listener.gap(gap);
+    this.#listener.stored();
+  }
+
+  fail(error: unknown): void {
+    this.#session.abort(error);
+  }
+
+  /** Ends the session on a failed write even if the source swallows the error, since a later batch would leave a hole. */
+  #guard<T>(write: () => T): T {
+    this.#session.signal.throwIfAborted();
+    try {
+      return write();
+    } catch (error) {
+      this.fail(error);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,129 @@
+import type { NotifyError } from '../../base/notify-error.js';
+import { backoffMs, pause } from '../../base/waiting.js';
+import type { Log, Memory } from '../contract/plugin.js';
+import type { SourceSession } from '../contract/source.js';
+import { type TableName, tableKey, tableLabel } from '../contract/table.js';
+import { Problem } from '../problem.js';
+
+const MEMORY_KEY = 'host.tables';
+const LONGEST_WAIT_MS = 3000;
+
+export interface TableWatch {
+  readonly table: TableName;
+  readonly problem: Problem;
+  wanted: boolean;
+  /** Whether the present session captures it. */
+  watching: boolean;
+  /** What the source says that it is waiting for. */
+  waitingFor: string | undefined;
+}
+
+export interface WatchContext {
+  readonly memory: Memory;
+  readonly log: Log;
+  explain(thrown: unknown): NotifyError;
+  changed(): void;
+}
+
+/**
+ * Brings the tables that a session captures in line with those that files want. A table is remembered from before it
+ * is set up until it has been let go, so one whose file vanished while the host was down is still cleaned up.
+ */
+export class TableWatches {
+  readonly #context: WatchContext;
+  readonly #watches = new Map<string, TableWatch>();
+  #live: { session: SourceSession; signal: AbortSignal; busy: Set<TableWatch> } | undefined;
+
+  constructor(context: WatchContext) {
+    this.#context = context;
+    for (const table of JSON.parse(context.memory.get(MEMORY_KEY) ?? '[]') as TableName[]) this.#add(table);
+  }
+
+  get all(): TableWatch[] {
+    return [...this.#watches.values()];
+  }
+
+  get(table: TableName): TableWatch | undefined {
+    return this.#watches.get(tableKey(table));
+  }
+
+  want(tables: readonly TableName[]): void {
+    for (const watch of this.all) watch.wanted = false;
+    for (const table of tables) (this.get(table) ?? this.#add(table)).wanted = true;
+    this.#remember();
+    this.#settle();
+  }
+
+  attach(session: SourceSession, signal: AbortSignal): void {
+    this.#live = { session, signal, busy: new Set() };
+    this.#settle();
+  }
+
+  detach(): void {
+    this.#live = undefined;
+    for (const watch of this.all) watch.watching = false;
+  }
+
+  #settle(): void {
+    const live = this.#live;
+    if (!live) return;
+    for (const watch of this.all) {
+      if (live.busy.has(watch) || (watch.wanted && watch.watching)) continue;
+      live.busy.add(watch);
+      void this.#pursue(watch, live.session, live.signal).then(() => {
+        live.busy.delete(watch);
+        if (!live.signal.aborted) this.#settle();
+      });
+    }
+  }
+
+  /** Until the table is as it is wanted, or the session is over. */
+  async #pursue(watch: TableWatch, session: SourceSession, signal: AbortSignal): Promise<void> {
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        if (watch.wanted) await this.#watch(watch, session, signal);
+        else await this.#unwatch(watch, session, signal);
+        this.#context.changed();
+        return;
+      } catch (error) {
+        if (signal.aborted) return;
+        watch.problem.report(this.#context.explain(error));
+        this.#context.changed();
+        await pause(backoffMs(failures + 2, LONGEST_WAIT_MS), signal);
+      } finally {
+        watch.waitingFor = undefined;
+      }
+    }
+  }
+
+  async #watch(watch: TableWatch, session: SourceSession, signal: AbortSignal): Promise<void> {
+    await session.watch(watch.table, (reason) => {
+      watch.waitingFor = reason;
+    });
+    signal.throwIfAborted();
+    watch.watching = true;
+    watch.problem.clear();
+  }
+
+  async #unwatch(watch: TableWatch, session: SourceSession, signal: AbortSignal): Promise<void> {
+    watch.watching = false;
+    await session.unwatch(watch.table);
+    signal.throwIfAborted();
+    watch.problem.clear();
+    if (watch.wanted) return;
+    this.#watches.delete(tableKey(watch.table));
+    this.#remember();
+  }
+
+  #add({ schema, name }: TableName): TableWatch {
+    const table = { schema, name };
+    const problem = new Problem(this.#context.log, `table ${tableLabel(table)} cannot be set up`);
+    const watch = { table, problem, wanted: true, watching: false, waitingFor: undefined };
+    this.#watches.set(tableKey(table), watch);
+    return watch;
+  }
+
+  #remember(): void {
+    this.#context.memory.set(MEMORY_KEY, JSON.stringify(this.all.map((watch) => watch.table)));
+  }
+}

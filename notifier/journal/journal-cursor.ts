@@ -1,0 +1,51 @@
+import { BatchReader, type ChangeStamp } from '../batch/batch-reader.js';
+import type { Journal } from './journal.js';
+
+const NO_BYTES = Buffer.alloc(0);
+
+/** Reads a journal in order, from any change. */
+export class JournalCursor {
+  readonly #journal: Journal;
+  readonly #reader = new BatchReader();
+  #position: number;
+  /** The end of the batch that the reader has open. */
+  #batchEnd = 0;
+
+  constructor(journal: Journal, position: number) {
+    this.#journal = journal;
+    this.#position = position;
+  }
+
+  /** The number of the next change. */
+  get position(): number {
+    return this.#position;
+  }
+
+  /** Also lets go of the open batch. */
+  seek(position: number): void {
+    this.#position = position;
+    this.#batchEnd = 0;
+    this.#reader.open(NO_BYTES);
+  }
+
+  /** The change at `position`, which must be below the journal's head. It is valid until the next call. */
+  next(): BatchReader {
+    if (this.#position >= this.#batchEnd) {
+      const batch = this.#journal.read(this.#position);
+      this.#reader.open(batch.bytes);
+      this.#batchEnd = batch.first + batch.count;
+      for (let change = batch.first; change < this.#position; change++) this.#reader.next();
+    }
+    this.#reader.next();
+    this.#position++;
+    return this.#reader;
+  }
+}
+
+export function stampOf({ transaction, ordinal }: ChangeStamp): ChangeStamp {
+  return { transaction, ordinal };
+}
+
+export function stampAt(journal: Journal, change: number): ChangeStamp {
+  return stampOf(new JournalCursor(journal, change).next());
+}

@@ -1,0 +1,146 @@
+import { crc32 } from 'node:zlib';
+import { NotifyError } from '../../base/notify-error.js';
+import type { EncodedBatch } from '../batch/batch-writer.js';
+import type { StateStore } from '../state/state-store.js';
+import { ShapeCatalog } from './shape-catalog.js';
+
+/** How much of the newest changes stays in memory for readers that have nearly caught up. */
+const RECENT_BYTES = 4 * 2 ** 20;
+const RECENT_BATCHES = 512;
+
+export interface StoredBatch extends EncodedBatch {
+  /** The number of its first change. */
+  readonly first: number;
+}
+
+export interface SourceRow {
+  readonly id: number;
+  readonly identity: string;
+  readonly name: string;
+  readonly epoch: number;
+  readonly head: number;
+  readonly position: string | null;
+}
+
+/**
+ * One database's changes, numbered from 0, from `tail` up to `head`. A batch and the source's position after it are
+ * stored in one transaction, so after any crash the source goes on exactly where the journal ends.
+ */
+export class Journal {
+  readonly id: number;
+  readonly shapes: ShapeCatalog;
+  identity: string;
+  name: string;
+  epoch: number;
+  position: string | undefined;
+  head: number;
+  tail: number;
+  sizeBytes: number;
+  readonly #state: StateStore;
+  readonly #sql: ReturnType<typeof prepare>;
+  #recent: StoredBatch[] = [];
+  #recentBytes = 0;
+
+  constructor(state: StateStore, row: SourceRow) {
+    this.#state = state;
+    this.#sql = prepare(state, row.id);
+    this.id = row.id;
+    this.identity = row.identity;
+    this.name = row.name;
+    this.epoch = row.epoch;
+    this.position = row.position ?? undefined;
+    this.head = row.head;
+    this.shapes = new ShapeCatalog(state, row.id);
+    this.tail = this.#sql.firstFrom.get(0) ?? row.head;
+    this.sizeBytes = this.#sql.bytesBelow.get(row.head) ?? 0;
+  }
+
+  /** A batch that begins a new epoch is on disk before anyone can read it, so that no `changeId` is given twice. */
+  append(batch: EncodedBatch, position: string, epoch = this.epoch): void {
+    const { bytes, count } = batch;
+    const store = () => {
+      if (count > 0) this.#sql.insert.run(this.head, count, crc32(bytes), bytes);
+      this.#sql.advance.run(epoch, this.head + count, position);
+    };
+    if (epoch === this.epoch) this.#state.write(store);
+    else this.#state.writeDurably(store);
+    this.epoch = epoch;
+    this.position = position;
+    if (count === 0) return;
+    this.#recent.push({ first: this.head, count, bytes });
+    this.#recentBytes += bytes.length;
+    while (this.#recent.length > RECENT_BATCHES || (this.#recent.length > 1 && this.#recentBytes > RECENT_BYTES)) {
+      this.#recentBytes -= this.#recent.shift()?.bytes.length ?? 0;
+    }
+    this.head += count;
+    this.sizeBytes += bytes.length;
+  }
+
+  /** The batch that holds `change`, which lies between `tail` and `head`. */
+  read(change: number): StoredBatch {
+    const recent = this.#recent.findLast((batch) => batch.first <= change);
+    if (recent) return recent;
+    const row = this.#sql.batchAt.get(change);
+    if (row && change < row.first + row.count && crc32(row.bytes) === row.crc) return row;
+    throw new NotifyError({
+      code: 'STATE_DAMAGED',
+      message: `The journal of "${this.name}" is damaged at change ${change}.`,
+      remedy: 'Restore the state folder, or move it away and run with --take-over, which reports a gap.',
+    });
+  }
+
+  /** Drops the batches that lie wholly before `change`. */
+  trim(change: number): void {
+    if (change <= this.tail) return;
+    const tail = change >= this.head ? this.head : (this.#sql.firstAt.get(change) ?? this.tail);
+    if (tail === this.tail) return;
+    const freedBytes = this.#sql.bytesBelow.get(tail) ?? 0;
+    this.#state.write(() => this.#sql.removeBelow.run(tail));
+    this.tail = tail;
+    this.sizeBytes -= freedBytes;
+    this.#recent = this.#recent.filter((batch) => batch.first >= tail);
+    this.#recentBytes = this.#recent.reduce((sum, batch) => sum + batch.bytes.length, 0);
+  }
+
+  /** The oldest change that can stay if the journal is to hold no more than `bytes`. */
+  tailForSize(bytes: number): number {
+    let size = this.sizeBytes;
+    for (const batch of this.#sql.sizes.iterate()) {
+      if (size <= bytes) return batch.first;
+      size -= batch.size;
+    }
+    return this.head;
+  }
+
+  rename(identity: string, name: string): void {
+    if (identity === this.identity && name === this.name) return;
+    this.#state.write(() => this.#sql.rename.run(identity, name));
+    this.identity = identity;
+    this.name = name;
+  }
+}
+
+function prepare({ db }: StateStore, source: number) {
+  const base = `(${source} << 44)`;
+  const id = `${base} + CAST(? AS INTEGER)`;
+  const ours = `FROM batches WHERE id >= ${base}`;
+  const first = `id - ${base} AS first`;
+  const number = (sql: string) => db.prepare<[number], number | null>(sql).pluck();
+  return {
+    insert: db.prepare(`INSERT INTO batches VALUES (${id}, ?, ?, ?)`),
+    advance: db.prepare(`UPDATE sources SET epoch = ?, head = ?, position = ? WHERE id = ${source}`),
+    rename: db.prepare(`UPDATE sources SET identity = ?, name = ? WHERE id = ${source}`),
+    removeBelow: db.prepare(`DELETE ${ours} AND id < ${id}`),
+    batchAt: db.prepare<[number], StoredBatch & { crc: number }>(
+      `SELECT ${first}, count, crc, bytes ${ours} AND id <= ${id} ORDER BY id DESC LIMIT 1`,
+    ),
+    sizes: db.prepare<[], { first: number; size: number }>(
+      `SELECT ${first}, length(bytes) AS size ${ours} AND id < ${base} + (1 << 44) ORDER BY id`,
+    ),
+    firstAt: number(`SELECT ${first} ${ours} AND id <= ${id} ORDER BY id DESC LIMIT 1`),
+    firstFrom: number(
+      `SELECT ${first} FROM batches WHERE id >= ${id} AND id < ${base} + (1 << 44) ORDER BY id LIMIT 1`,
+    ),
+    bytesBelow: number(`SELECT sum(length(bytes)) ${ours} AND id < ${id}`),
+  };
+}

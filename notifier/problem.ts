@@ -1,0 +1,41 @@
+import type { NotifyError } from '../base/notify-error.js';
+import type { Log } from './contract/plugin.js';
+
+/** The log fields of an error. */
+export function errorFields(error: NotifyError): Record<string, unknown> {
+  const { code, message, remedy, place, excerpt } = error;
+  return { error: { code, message, remedy, place, excerpt } };
+}
+
+/** The log fields of everything that is wrong with a file. */
+export function rejectionFields([first, ...more]: readonly [NotifyError, ...NotifyError[]]): Record<string, unknown> {
+  return {
+    ...errorFields(first),
+    moreErrors: more.length > 0 ? more.map((error) => errorFields(error).error) : undefined,
+  };
+}
+
+/** What is wrong with one thing right now. It is logged when it changes, so a retry loop does not flood the log. */
+export class Problem {
+  #error: NotifyError | undefined;
+  readonly #log: Log;
+  readonly #message: string;
+
+  constructor(log: Log, message: string) {
+    this.#log = log;
+    this.#message = message;
+  }
+
+  get error(): NotifyError | undefined {
+    return this.#error;
+  }
+
+  report(error: NotifyError): void {
+    if (error.message !== this.#error?.message) this.#log.error(errorFields(error), this.#message);
+    this.#error = error;
+  }
+
+  clear(): void {
+    this.#error = undefined;
+  }
+}

@@ -1,0 +1,33 @@
+/** The version of everything in the state folder: these tables, the batch format and the outbox format. */
+export const STATE_FORMAT = 1;
+
+/** "dbnf", which tells our file from any other SQLite database. */
+export const APPLICATION_ID = 0x64626e66;
+
+export const STATE_FILE = 'state.db';
+export const LOCK_FILE = 'lock';
+
+export const STATE_TABLES = `
+  CREATE TABLE memory (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID;
+
+  -- head is the number of changes ever stored, and position is where the source goes on.
+  CREATE TABLE sources (
+    id INTEGER PRIMARY KEY, identity TEXT NOT NULL, name TEXT NOT NULL,
+    epoch INTEGER NOT NULL, head INTEGER NOT NULL, position TEXT
+  );
+  CREATE TABLE shapes (id INTEGER PRIMARY KEY, source INTEGER NOT NULL, json TEXT NOT NULL);
+  -- id is (source << 44) + the number of the first change, which saves an index write for each batch.
+  CREATE TABLE batches (id INTEGER PRIMARY KEY, count INTEGER NOT NULL, crc INTEGER NOT NULL, bytes BLOB NOT NULL);
+
+  CREATE TABLE table_files (name TEXT PRIMARY KEY, schema TEXT NOT NULL, table_name TEXT NOT NULL, bytes BLOB NOT NULL);
+  -- An id is never reused, since stored messages name their route.
+  CREATE TABLE routes (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
+
+  -- cursors is a JSON object from source id to the next change to read.
+  CREATE TABLE brokers (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, cursors TEXT NOT NULL,
+    done INTEGER NOT NULL, released INTEGER NOT NULL, next INTEGER NOT NULL
+  );
+  -- id is (broker << 44) + the sequence number of the last message.
+  CREATE TABLE outbox (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
+`;

@@ -1,0 +1,106 @@
+import { randomUUID } from 'node:crypto';
+import { chmodSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import Database from 'better-sqlite3';
+import { explain, messageOf, NotifyError } from '../../base/notify-error.js';
+import { APPLICATION_ID, LOCK_FILE, STATE_FILE, STATE_FORMAT, STATE_TABLES } from './layout.js';
+import { StateStore } from './state-store.js';
+
+/** Locks the state folder and opens it, making it if it is new. One that is refused is left as it was. */
+export function openState(folder: string): StateStore {
+  let lock: Database.Database | undefined;
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    lock = takeLock(folder);
+    const path = join(folder, STATE_FILE);
+    if (existsSync(path)) verify(folder, path);
+    else if (existsSync(`${path}-wal`)) throw damaged(folder, `${STATE_FILE} is missing`);
+    else create(path);
+    chmodSync(folder, 0o700);
+    return new StateStore(path, lock);
+  } catch (error) {
+    lock?.close();
+    throw explain(error, {
+      code: 'STATE_UNUSABLE',
+      message: 'The state folder cannot be used',
+      remedy: 'Give --state a folder that this user may write to, on a local disk with free space.',
+      place: { file: folder },
+    });
+  }
+}
+
+/** A lock held by the operating system, so that it ends with the process, however that ends. */
+function takeLock(folder: string): Database.Database {
+  const lock = new Database(join(folder, LOCK_FILE), { timeout: 500 });
+  try {
+    lock.pragma('journal_mode = MEMORY');
+    lock.exec('BEGIN EXCLUSIVE');
+    return lock;
+  } catch (error) {
+    lock.close();
+    if (!(error instanceof Database.SqliteError)) throw error;
+    if (error.code === 'SQLITE_NOTADB') throw damaged(folder, `the file "${LOCK_FILE}" should be empty`);
+    if (error.code !== 'SQLITE_BUSY') throw error;
+    throw new NotifyError({
+      code: 'STATE_IN_USE',
+      message: 'Another dbnotify is already running on this state folder.',
+      remedy: 'Stop it first, or give this one its own folder with --state.',
+      place: { file: folder },
+    });
+  }
+}
+
+/** Built under another name, so that a file with the real name is either whole or damaged. */
+function create(path: string): void {
+  const draft = `${path}.new`;
+  for (const leftover of [draft, `${draft}-journal`]) rmSync(leftover, { force: true });
+  const db = new Database(draft);
+  chmodSync(draft, 0o600);
+  db.pragma('page_size = 8192');
+  db.transaction(() => {
+    db.pragma(`application_id = ${APPLICATION_ID}`);
+    db.pragma(`user_version = ${STATE_FORMAT}`);
+    db.exec(STATE_TABLES);
+    db.prepare(`INSERT INTO memory VALUES ('host', 'id', ?)`).run(randomUUID());
+  })();
+  db.close();
+  renameSync(draft, path);
+}
+
+function verify(folder: string, path: string): void {
+  const absent = [`${path}-wal`, `${path}-shm`].filter((file) => !existsSync(file));
+  const db = new Database(path, { readonly: true });
+  try {
+    db.pragma('cache_size = -1000');
+    if (db.pragma('application_id', { simple: true }) !== APPLICATION_ID) throw new Error('it is not our file');
+    const format = Number(db.pragma('user_version', { simple: true }));
+    if (format > STATE_FORMAT) {
+      throw new NotifyError({
+        code: 'STATE_NEWER',
+        message: `A newer dbnotify wrote this state folder: its format is ${format}, and this version reads up to ${STATE_FORMAT}.`,
+        remedy: 'Run the newer version. The folder was not changed.',
+        place: { file: folder },
+      });
+    }
+    if (db.pragma('quick_check(1)', { simple: true }) !== 'ok') throw new Error('its pages do not fit together');
+    for (const batch of db.prepare<[], { crc: number; bytes: Buffer }>('SELECT crc, bytes FROM batches').iterate()) {
+      if (crc32(batch.bytes) !== batch.crc) throw new Error('stored changes do not match their checksum');
+    }
+  } catch (error) {
+    throw error instanceof NotifyError ? error : damaged(folder, `${STATE_FILE}: ${messageOf(error)}`);
+  } finally {
+    db.close();
+    // Even a read-only connection makes these.
+    for (const file of absent) rmSync(file, { force: true });
+  }
+}
+
+function damaged(folder: string, cause: string): NotifyError {
+  return new NotifyError({
+    code: 'STATE_DAMAGED',
+    message: `The state folder is damaged (${cause}).`,
+    remedy: 'It was not changed. Restore it, or move it away and run with --take-over, which reports a gap.',
+    place: { file: folder },
+  });
+}
