@@ -16,8 +16,13 @@ export interface PublisherContext {
 
 export interface Publisher {
   /** One attempt, given up when `signal` aborts. The host has one connection at a time, and does all the retrying. */
-  connect(events: ConnectionEvents, signal: AbortSignal): Promise<Connection>;
+  connect(events: ConnectionEvents, signal: AbortSignal, options: ConnectOptions): Promise<Connection>;
   close(): Promise<void>;
+}
+
+export interface ConnectOptions {
+  /** The broker must forget what it `received`, since the host may give those sequence numbers to other messages. */
+  readonly discardSession: boolean;
 }
 
 export interface OutgoingMessage {

@@ -1,0 +1,136 @@
+import { explain, NotifyError } from '../../base/notify-error.js';
+import { aborted, backoffMs, closeQuietly, pause, unlessAborted, within } from '../../base/waiting.js';
+import type { BrokerConfig } from '../config/types.js';
+import type { Connection, Publisher, PublisherContext, PublisherPlugin } from '../contract/publisher.js';
+import { Problem } from '../problem.js';
+import type { Backlog } from './backlog.js';
+import { HangUpJudge } from './hang-up-judge.js';
+import { Sender } from './sender.js';
+
+const CONNECT_DEADLINE_MS = 30_000;
+const DRAIN_DEADLINE_MS = 5000;
+
+/** In a broker's memory while the session that it keeps for us may hold packet ids that we no longer know. */
+export const DISCARD_SESSION = 'host.discardSession';
+
+/** Keeps a connection to one broker, and the backlog moving over it. */
+export class BrokerLink {
+  readonly config: BrokerConfig;
+  readonly problem: Problem;
+  /** Resolves when the first attempt to connect has ended, either way. */
+  readonly tried: Promise<void>;
+  connected = false;
+  readonly #plugin: PublisherPlugin;
+  readonly #backlog: Backlog;
+  readonly #context: PublisherContext;
+  readonly #judge = new HangUpJudge();
+  readonly #stopping = new AbortController();
+  readonly #running: Promise<void>;
+  #publisher: Publisher | undefined;
+  #sender: Sender | undefined;
+  #markTried = () => {};
+
+  /** Starts once `previous`, the link that it replaces, has stopped. */
+  constructor(
+    target: { config: BrokerConfig; plugin: PublisherPlugin; context: PublisherContext },
+    backlog: Backlog,
+    previous: Promise<unknown>,
+  ) {
+    this.config = target.config;
+    this.#plugin = target.plugin;
+    this.#context = target.context;
+    this.#backlog = backlog;
+    this.problem = new Problem(target.context.log, 'broker unavailable');
+    this.tried = new Promise((resolve) => {
+      this.#markTried = resolve;
+    });
+    this.#running = previous.then(() => this.#run());
+  }
+
+  wake(): void {
+    this.#sender?.wake();
+  }
+
+  /** Waits a few seconds for the answers to what is in flight, and disconnects. */
+  async stop(): Promise<void> {
+    const answered = await within(DRAIN_DEADLINE_MS, this.#sender?.drain() ?? Promise.resolve(), () => false);
+    if (answered === false) this.#context.log.warn({}, 'stopping with messages unanswered; they will be sent again');
+    this.#stopping.abort();
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const over = new AbortController();
+      const stop = () => over.abort();
+      const sender = new Sender(this.#backlog, this.#judge, over);
+      signal.addEventListener('abort', stop);
+      const startedMs = performance.now();
+      const cause = await this.#serve(sender, over);
+      signal.removeEventListener('abort', stop);
+      if (!signal.aborted) this.problem.report(this.#explain(cause));
+      this.#markTried();
+      const longestMs = this.config.reconnectFrequencySeconds * 1000;
+      if (sender.fruitful || performance.now() - startedMs > CONNECT_DEADLINE_MS * 2) failures = 1;
+      await pause(backoffMs(failures, longestMs), signal);
+    }
+    this.#markTried();
+    await closeQuietly(() => this.#publisher?.close());
+  }
+
+  /** One connection, from the attempt to its end. Returns why it ended. */
+  async #serve(sender: Sender, over: AbortController): Promise<unknown> {
+    const { memory, log } = this.#context;
+    let connection: Connection | undefined;
+    try {
+      connection = await within(CONNECT_DEADLINE_MS, unlessAborted(over.signal, this.#connect(sender, over)), () => {
+        throw new Error(`no answer in ${CONNECT_DEADLINE_MS / 1000} seconds`);
+      });
+      if (!connection.resumed && !this.#backlog.window.isEmpty) {
+        log.warn({}, 'the broker has no session for us; unfinished messages are sent again and may repeat');
+      }
+      sender.start(connection);
+      memory.set(DISCARD_SESSION, undefined);
+      this.#sender = sender;
+      this.connected = true;
+      this.problem.clear();
+      log.info({}, 'broker connected');
+      this.#markTried();
+      await aborted(over.signal);
+      if (sender.abandonedId) memory.set(DISCARD_SESSION, 'yes');
+    } catch (error) {
+      over.abort(error);
+    }
+    this.#sender = undefined;
+    this.connected = false;
+    await closeQuietly(() => connection?.close());
+    return over.signal.reason;
+  }
+
+  async #connect(sender: Sender, over: AbortController): Promise<Connection> {
+    this.#publisher ??= await this.#plugin.open(this.config.settings, this.#context);
+    if (this.#stopping.signal.aborted) await this.#publisher.close();
+    over.signal.throwIfAborted();
+    // A signal of its own, so that the end of the connection is a graceful close and not an abandoned attempt.
+    const attempt = new AbortController();
+    const giveUp = () => attempt.abort(over.signal.reason);
+    over.signal.addEventListener('abort', giveUp);
+    const discardSession = this.#context.memory.get(DISCARD_SESSION) !== undefined;
+    const connection = await this.#publisher.connect(sender, attempt.signal, { discardSession });
+    over.signal.removeEventListener('abort', giveUp);
+    if (over.signal.aborted) await connection.close();
+    return connection;
+  }
+
+  #explain(cause: unknown): NotifyError {
+    if (cause instanceof NotifyError) return cause;
+    return explain(cause, {
+      code: 'PUBLISHER_FAILED',
+      message: `The "${this.#plugin.type}" publisher failed`,
+      remedy:
+        'Nothing is lost, and it is tried again. If the broker is well, report this to the authors of the publisher.',
+      transient: true,
+    });
+  }
+}

@@ -1,0 +1,208 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { BatchReader } from '../batch/batch-reader.js';
+import type { Log } from '../contract/plugin.js';
+import type { Journal } from '../journal/journal.js';
+import { JournalCursor, stampAt, stampOf } from '../journal/journal-cursor.js';
+import { errorFields } from '../problem.js';
+import type { MessageMaker } from './message-maker.js';
+import type { Notice, Route } from './route.js';
+import { type Member, RouteTable } from './route-table.js';
+
+/** The way through the journal of one route that has fallen behind. */
+interface SideTrack {
+  readonly member: Member;
+  readonly routes: RouteTable;
+  readonly cursor: JournalCursor;
+}
+
+/**
+ * Makes one broker's messages from one database's journal. Its routes share a cursor, so that each change is read once
+ * and messages leave in commit order. A route that cannot go on is set apart with a cursor of its own, so that it holds
+ * up no other, and joins them again when it has caught up.
+ */
+export class Feed {
+  readonly journal: Journal;
+  /** Whether a route's record has changed, so that messages made from now on must be stored along with it. */
+  changed = false;
+  readonly #log: Log;
+  readonly #cursor: JournalCursor;
+  #members: readonly Member[] = [];
+  #routes: RouteTable;
+  #sideTracks: SideTrack[] = [];
+  #owing: Member[] = [];
+  #turn = 0;
+
+  constructor(journal: Journal, position: number, log: Log) {
+    this.journal = journal;
+    this.#log = log;
+    this.#cursor = new JournalCursor(journal, position);
+    this.#routes = new RouteTable([], journal.shapes);
+  }
+
+  get position(): number {
+    return this.#cursor.position;
+  }
+
+  get routes(): Route[] {
+    return this.#members.map((member) => member.route);
+  }
+
+  /** When a route that was refused may next try. */
+  get nextRetryMs(): number {
+    return this.#sideTracks.reduce((ms, { member }) => Math.min(ms, member.route.hold?.retryAtMs ?? ms), Infinity);
+  }
+
+  setMembers(members: readonly Member[]): void {
+    this.#members = members;
+    this.#routes = new RouteTable(members, this.journal.shapes);
+    this.regroup();
+  }
+
+  /** Call after changing a route's record from outside. */
+  regroup(): void {
+    const known = new Map(this.#sideTracks.map((track) => [track.member, track]));
+    this.#owing = this.#members.filter(({ route }) => route.record.notices.length > 0);
+    this.#sideTracks = this.#members
+      .filter(({ route }) => route.record.apart)
+      .map((member) => known.get(member) ?? this.#sideTrack(member));
+    this.changed = true;
+  }
+
+  /** Makes messages while `maker` has room. Returns whether it got anywhere. */
+  fill(maker: MessageMaker): boolean {
+    if (this.#owing.length > 0 && this.#sendNotices(maker)) return true;
+    const tracks = this.#sideTracks;
+    for (let tried = 0; tried <= tracks.length; tried++) {
+      const track = tracks[this.#turn++ % (tracks.length + 1)];
+      if (track ? this.#catchUp(track, maker) : this.#advance(maker)) return true;
+    }
+    return false;
+  }
+
+  /** Gives up every change before `target` for these routes, and owes each that loses any an `error` message. */
+  skip(routes: readonly Route[], target: number, error: Notice['error']): Route[] {
+    const behind = routes.filter((route) => route.oldestNeeded(this.position) < target);
+    for (const route of behind) {
+      const { record } = route;
+      const stamp = stampAt(this.journal, Math.max(this.journal.tail, route.oldestNeeded(this.position)));
+      if (record.notices.at(-1)?.error.code !== error.code) route.owe({ stamp, error });
+      record.from = Math.max(record.from, target);
+      record.redo = record.redo.filter((change) => change >= target);
+      route.dirty = true;
+      if (route.hold?.retryAtMs === undefined) route.hold = undefined;
+    }
+    const together = this.routes.filter(({ record }) => !record.apart);
+    const start = together.reduce((first, { record }) => Math.min(first, record.from), this.journal.head);
+    if (start > this.position) this.#cursor.seek(start);
+    this.regroup();
+    return behind;
+  }
+
+  #advance(maker: MessageMaker): boolean {
+    const cursor = this.#cursor;
+    const start = cursor.position;
+    const { head } = this.journal;
+    while (cursor.position < head && maker.hasRoom) {
+      const position = cursor.position;
+      this.#dispatch(cursor.next(), position, undefined, maker);
+    }
+    return cursor.position > start;
+  }
+
+  #catchUp(track: SideTrack, maker: MessageMaker): boolean {
+    const { route } = track.member;
+    const { record } = route;
+    let moved = false;
+    while (maker.hasRoom && mayMove(route)) {
+      const position = record.redo[0] ?? record.from;
+      if (record.redo.length === 0 && position >= this.position) {
+        record.apart = false;
+        route.dirty = true;
+        this.regroup();
+        return true;
+      }
+      if (track.cursor.position !== position) track.cursor.seek(position);
+      route.hold = undefined;
+      this.#dispatch(track.cursor.next(), position, track, maker);
+      if (route.hold) return true;
+      if (record.redo.shift() === undefined) record.from++;
+      moved = route.dirty = this.changed = true;
+    }
+    return moved;
+  }
+
+  /** Gives a change to the route of `track`, or without one to the routes that are together. */
+  #dispatch(change: BatchReader, position: number, track: SideTrack | undefined, maker: MessageMaker): void {
+    const table = track?.routes ?? this.#routes;
+    maker.countChange();
+    if (change.kind === 'gap') {
+      const { code, message, data = {}, table: name } = change.readGap();
+      const notice = { stamp: stampOf(change), error: { code, message, data } };
+      for (const member of table.forTable(name)) {
+        const { definition } = member.route;
+        if (definition && (track || follows(member, position))) maker.error(member, definition, notice, position);
+      }
+      return;
+    }
+    const { index, misfits } = table.forShape(change.shapeId);
+    for (const { member, compiled } of index.candidates(change)) {
+      if (track || follows(member, position)) maker.change(member, compiled, change, position);
+    }
+    for (const { member, error } of misfits) {
+      if (track || follows(member, position)) this.#stop(member.route, error, change, position);
+    }
+  }
+
+  #stop(route: Route, cause: NotifyError, change: BatchReader, position: number): void {
+    const error = new NotifyError({
+      ...cause.toJSON(),
+      code: 'ENTRY_DOES_NOT_FIT',
+      message: `The entry has stopped at a change that was written with other columns: ${cause.message}`,
+      remedy: 'Edit the entry to fit those columns. Its backlog is kept, and is sent as soon as it fits.',
+    });
+    route.setApart(position);
+    route.hold = { error };
+    this.#log.error({ file: route.record.file, entry: route.label, ...errorFields(error) }, 'entry stopped');
+    if (route.record.toldAt !== position) {
+      // The cause may name columns that subscribers are not meant to know of.
+      const message = "The table's columns have changed. No more changes come until this entry is edited to fit them.";
+      route.owe({ stamp: stampOf(change), error: { code: error.code, message, data: {} } });
+      route.record.toldAt = position;
+    }
+    this.regroup();
+  }
+
+  #sendNotices(maker: MessageMaker): boolean {
+    let sent = false;
+    for (const member of this.#owing) {
+      const { route } = member;
+      while (route.definition && maker.hasRoom && maySend(route)) {
+        const notice = route.record.notices.shift();
+        if (!notice) break;
+        maker.error(member, route.definition, notice);
+        sent = route.dirty = this.changed = true;
+      }
+    }
+    this.#owing = this.#owing.filter(({ route }) => route.record.notices.length > 0);
+    return sent;
+  }
+
+  #sideTrack(member: Member): SideTrack {
+    const { journal } = this;
+    return { member, routes: new RouteTable([member], journal.shapes), cursor: new JournalCursor(journal, 0) };
+  }
+}
+
+function follows({ route: { record } }: Member, position: number): boolean {
+  return !record.apart && record.from <= position;
+}
+
+/** A route that was refused waits, and then tries with one message. */
+function maySend(route: Route): boolean {
+  return route.refusals === 0 || (route.pending === 0 && (route.hold?.retryAtMs ?? 0) <= Date.now());
+}
+
+function mayMove(route: Route): boolean {
+  const stopped = route.hold !== undefined && route.hold.retryAtMs === undefined;
+  return route.definition !== undefined && !stopped && maySend(route);
+}

@@ -1,0 +1,59 @@
+import type { OutgoingMessage, Qos } from '../contract/publisher.js';
+import type { Notice, Route } from './route.js';
+
+export const Stage = { queued: 0, sent: 1, received: 2, released: 3, done: 4 } as const;
+export type Stage = (typeof Stage)[keyof typeof Stage];
+
+/** Messages that may share a topic. One is not sent while another of a different QoS is in flight. */
+export interface OrderGroup {
+  qos: Qos;
+  inFlight: number;
+}
+
+/** Where a message came from, so that it can be made again after a refusal. */
+export interface MessageSource {
+  /** Absent once a restart finds its entry gone. */
+  readonly route: Route | undefined;
+  readonly group: OrderGroup;
+  /** The id of the journal. */
+  readonly journal: number;
+}
+
+const NO_BYTES = Buffer.alloc(0);
+
+/** A message from when it is made until the broker has answered for it. */
+export class PendingMessage implements OutgoingMessage {
+  sequence = 0;
+  stage: Stage = Stage.queued;
+  resent = false;
+  topic: Buffer = NO_BYTES;
+  qos: Qos = 0;
+  retain = false;
+  bytes: Buffer = NO_BYTES;
+  start = 0;
+  end = 0;
+  readonly source: MessageSource;
+  /** The number of the change in the journal, or -1 for a notice. */
+  readonly change: number;
+  notice: Notice | undefined = undefined;
+  /** Whether it is the `error` message that stands in for one that was too large. */
+  standIn = false;
+
+  constructor(source: MessageSource, change: number) {
+    this.source = source;
+    this.change = change;
+  }
+
+  get size(): number {
+    return this.end - this.start;
+  }
+
+  fill(topic: Buffer, qos: Qos, retain: boolean, bytes: Buffer, start: number, end: number): void {
+    this.topic = topic;
+    this.qos = qos;
+    this.retain = retain;
+    this.bytes = bytes;
+    this.start = start;
+    this.end = end;
+  }
+}

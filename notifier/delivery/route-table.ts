@@ -1,0 +1,58 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { TableName } from '../contract/table.js';
+import type { ShapeCatalog } from '../journal/shape-catalog.js';
+import type { CompiledRoute } from '../routes/compile-route.js';
+import { RouteIndex } from '../routes/route-index.js';
+import type { MessageSource } from './pending-message.js';
+import type { Route } from './route.js';
+
+/** A route as a member of a feed. */
+export interface Member extends MessageSource {
+  readonly route: Route;
+}
+
+export interface ShapeRoutes {
+  readonly index: RouteIndex<{ readonly member: Member; readonly compiled: CompiledRoute }>;
+  /** Entries on the table whose filter or fields this shape cannot serve. */
+  readonly misfits: readonly { readonly member: Member; readonly error: NotifyError }[];
+}
+
+/** Finds which of some routes a change concerns. They are compiled when a shape is first met. */
+export class RouteTable {
+  readonly #members: readonly Member[];
+  readonly #shapes: ShapeCatalog;
+  readonly #byShape = new Map<number, ShapeRoutes>();
+
+  constructor(members: readonly Member[], shapes: ShapeCatalog) {
+    this.#members = members;
+    this.#shapes = shapes;
+  }
+
+  /** Those on `table`, or all. */
+  forTable(table: TableName | undefined): readonly Member[] {
+    if (!table) return this.#members;
+    return this.#members.filter(
+      ({ route: { record } }) => record.table.name === table.name && record.table.schema === table.schema,
+    );
+  }
+
+  forShape(shapeId: number): ShapeRoutes {
+    return this.#byShape.get(shapeId) ?? this.#build(shapeId);
+  }
+
+  #build(shapeId: number): ShapeRoutes {
+    const shape = this.#shapes.get(shapeId);
+    const fitting = [];
+    const misfits = [];
+    for (const member of this.forTable(shape)) {
+      const { definition } = member.route;
+      if (!definition) continue;
+      const compiled = member.route.compile(definition, shape);
+      if (compiled instanceof NotifyError) misfits.push({ member, error: compiled });
+      else fitting.push({ member, compiled });
+    }
+    const routes = { index: new RouteIndex(fitting), misfits };
+    this.#byShape.set(shapeId, routes);
+    return routes;
+  }
+}

@@ -1,0 +1,125 @@
+import { NotifyError } from '../../base/notify-error.js';
+import { backoffMs } from '../../base/waiting.js';
+import type { ChangeStamp } from '../batch/batch-reader.js';
+import type { EntryConfig } from '../config/types.js';
+import type { TableName, TableShape } from '../contract/table.js';
+import { type CompiledRoute, compileRoute, type Origin } from '../routes/compile-route.js';
+
+const LONGEST_REFUSAL_WAIT_MS = 30_000;
+
+/** An `error` message that is owed to one entry's subscribers. */
+export interface Notice {
+  readonly stamp: ChangeStamp;
+  readonly error: { readonly code: string; readonly message: string; readonly data?: object };
+}
+
+export interface RouteDefinition {
+  readonly entry: EntryConfig;
+  readonly origin: Origin;
+}
+
+/** What the state folder keeps of an entry. */
+export interface RouteRecord {
+  /** Equal for entries that the config does not tell apart. */
+  readonly identity: string;
+  file: string;
+  broker: string;
+  source: number;
+  table: TableName;
+  /** Earlier changes are not for this entry, or have been dealt with. */
+  from: number;
+  /** Whether it has fallen behind its broker's cursor, so that `from` is a cursor of its own. */
+  apart: boolean;
+  /** Changes before `from` whose messages were refused, in order. */
+  redo: number[];
+  notices: Notice[];
+  /** The change at which subscribers were last told that the entry no longer fits. */
+  toldAt?: number;
+}
+
+/** Why an entry is not moving. */
+export interface Hold {
+  readonly error: NotifyError;
+  /** Absent if only an edit or a skip can help. */
+  readonly retryAtMs?: number;
+}
+
+/** One entry of a table file, and how far it has got. */
+export class Route {
+  readonly id: number;
+  readonly record: RouteRecord;
+  /** Whether `record` differs from what is stored. */
+  dirty = false;
+  hold: Hold | undefined;
+  /** Refusals since its last delivery. While there are any, it sends one message at a time. */
+  refusals = 0;
+  /** Its messages that are waiting for an answer. */
+  pending = 0;
+  delivered = 0;
+  #definition: RouteDefinition | undefined;
+  readonly #compiled = new Map<TableShape, CompiledRoute | NotifyError>();
+
+  constructor(id: number, record: RouteRecord) {
+    this.id = id;
+    this.record = record;
+  }
+
+  /** Absent while its file has no version that can run. It then keeps its backlog. */
+  get definition(): RouteDefinition | undefined {
+    return this.#definition;
+  }
+
+  get label(): string {
+    const entry = this.#definition?.entry;
+    return entry?.name ?? entry?.topic ?? this.record.file;
+  }
+
+  define(definition: RouteDefinition | undefined): void {
+    this.#definition = definition;
+    this.#compiled.clear();
+    this.hold = undefined;
+    this.refusals = 0;
+  }
+
+  /** The route for changes of this shape, or why the entry does not fit it. */
+  compile(definition: RouteDefinition, shape: TableShape): CompiledRoute | NotifyError {
+    let compiled = this.#compiled.get(shape);
+    if (!compiled) {
+      try {
+        compiled = compileRoute(definition.entry, definition.origin, shape);
+      } catch (error) {
+        if (!(error instanceof NotifyError)) throw error;
+        compiled = error;
+      }
+      this.#compiled.set(shape, compiled);
+    }
+    return compiled;
+  }
+
+  /** Gives it a cursor of its own. `position` is the first change that its broker's cursor has not brought it. */
+  setApart(position: number): void {
+    const { record } = this;
+    if (!record.apart) record.from = Math.max(record.from, position);
+    record.apart = true;
+    this.dirty = true;
+  }
+
+  owe(notice: Notice): void {
+    this.record.notices.push(notice);
+    this.dirty = true;
+  }
+
+  /** Returns whether this is news, as opposed to another message of the same window or another failed try. */
+  refuse(error: NotifyError, nowMs: number): boolean {
+    if (this.hold?.retryAtMs !== undefined && this.hold.retryAtMs > nowMs) return false;
+    this.refusals++;
+    this.hold = { error, retryAtMs: nowMs + backoffMs(this.refusals + 4, LONGEST_REFUSAL_WAIT_MS) };
+    return this.refusals === 1;
+  }
+
+  /** The oldest change that it still needs, when its broker's cursor is at `position`. */
+  oldestNeeded(position: number): number {
+    const { apart, from, redo } = this.record;
+    return redo[0] ?? (apart ? from : Math.max(from, position));
+  }
+}

@@ -1,0 +1,217 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { Connection, ConnectionEvents, Refusal } from '../contract/publisher.js';
+import type { Backlog } from './backlog.js';
+import type { HangUpJudge } from './hang-up-judge.js';
+import { type PendingMessage, Stage } from './pending-message.js';
+
+const ANSWER_DEADLINE_MS = 15_000;
+/** A large message gets longer, as if the link carried no more than this. */
+const SLOWEST_BYTES_PER_MS = 64;
+
+/** Moves a backlog over one connection, until `over` aborts with the reason. */
+export class Sender implements ConnectionEvents {
+  /** Whether the broker took anything over this connection. */
+  fruitful = false;
+  /** Whether a QoS 2 message was given up while the broker might hold its packet id. */
+  abandonedId = false;
+  readonly #backlog: Backlog;
+  readonly #judge: HangUpJudge;
+  readonly #over: AbortController;
+  #connection: Connection | undefined;
+  #woken = false;
+  #yielding = false;
+  #answered = false;
+  #lastSent: PendingMessage | undefined;
+  #silentSinceMs = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #drained: (() => void) | undefined;
+
+  constructor(backlog: Backlog, judge: HangUpJudge, over: AbortController) {
+    this.#backlog = backlog;
+    this.#judge = judge;
+    this.#over = over;
+    over.signal.addEventListener('abort', () => {
+      clearTimeout(this.#timer);
+      this.#connection = undefined;
+      this.#drained?.();
+    });
+  }
+
+  start(connection: Connection): void {
+    if (this.#over.signal.aborted) return;
+    const { window, outbox } = this.#backlog;
+    this.#connection = connection;
+    window.rewind(connection.resumed);
+    if (!connection.resumed && !window.isEmpty) {
+      // At once: if a restart still took these for received, it would release what the broker no longer has.
+      outbox.markStale();
+      this.#backlog.saveAll();
+    }
+    this.wake();
+  }
+
+  /** There may be something to do. All the answers of one socket read are dealt with together. */
+  wake(): void {
+    if (this.#woken) return;
+    this.#woken = true;
+    queueMicrotask(this.#turn);
+  }
+
+  /** Makes no more messages, and resolves when those already made are answered or the connection is over. */
+  drain(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#drained = resolve;
+      if (this.#connection) this.wake();
+      else resolve();
+    });
+  }
+
+  delivered(sequence: number): void {
+    const message = this.#answer(sequence);
+    if (!message) return;
+    this.#backlog.window.finish(message);
+    this.#judge.taken(message);
+    this.fruitful = true;
+    const { route } = message.source;
+    if (!route) return;
+    route.delivered++;
+    if (route.refusals > 0 && route.pending === 0 && (route.hold?.retryAtMs ?? 0) <= Date.now()) route.refusals = 0;
+  }
+
+  received(sequence: number): void {
+    const message = this.#answer(sequence);
+    if (message?.stage === Stage.sent) message.stage = Stage.received;
+  }
+
+  refused(sequence: number, refusal: Refusal): void {
+    const message = this.#answer(sequence);
+    if (message) this.#guard(() => this.#giveUp(message, refusal, false));
+  }
+
+  failed(error: unknown, cause?: { readonly hungUp?: boolean; readonly refusal?: Refusal }): void {
+    if (this.#connection && (cause?.hungUp || cause?.refusal)) this.#guard(() => this.#blame(cause.refusal));
+    this.#over.abort(error);
+  }
+
+  readonly #turn = (): void => {
+    this.#woken = false;
+    const connection = this.#connection;
+    if (connection) this.#guard(() => this.#work(connection));
+  };
+
+  #work(connection: Connection): void {
+    const backlog = this.#backlog;
+    const { window, outbox } = backlog;
+    const wasWaiting = window.isWaiting;
+    const releasable = window.takeReleasable();
+    const batch = this.#nextBatch(connection);
+    const exactlyOnce = connection.release && batch.some(({ qos, sequence }) => qos === 2 && !outbox.holds(sequence));
+    if (releasable.length > 0 || exactlyOnce || backlog.mustSave) backlog.saveAll();
+    if (releasable.length > 0) connection.release?.(releasable);
+    if (batch.length > 0) connection.send(batch);
+
+    if (!wasWaiting) this.#answered = true;
+    if (window.isEmpty) this.#drained?.();
+    this.#timer ??= setTimeout(this.#tick, 250);
+    if (backlog.maker.turnIsOver && !this.#yielding) {
+      this.#yielding = true;
+      setImmediate(() => {
+        this.#yielding = false;
+        this.wake();
+      });
+    }
+  }
+
+  #nextBatch(connection: Connection): PendingMessage[] {
+    const backlog = this.#backlog;
+    const { window } = backlog;
+    const { limits } = connection;
+    const batch: PendingMessage[] = [];
+    if (this.#yielding) return batch;
+    backlog.maker.startTurn();
+    do {
+      for (let message = window.peek(limits); message; message = window.peek(limits)) {
+        if (this.#mustWait(message)) return batch;
+        const refusal = foresee(message, connection);
+        if (refusal) {
+          this.#giveUp(message, refusal, false);
+          continue;
+        }
+        window.markSent(message);
+        batch.push(message);
+        this.#lastSent = message;
+      }
+    } while (!this.#drained && backlog.make(window.room(limits)));
+    return batch;
+  }
+
+  /** A suspect is alone in flight, so that a hang-up can be laid at its door. */
+  #mustWait(message: PendingMessage): boolean {
+    const last = this.#lastSent;
+    if (last && last.stage === Stage.sent && this.#judge.suspects(last)) return true;
+    return this.#judge.suspects(message) && this.#backlog.window.isWaiting;
+  }
+
+  #blame(named: Refusal | undefined): void {
+    const { window } = this.#backlog;
+    const unanswered = window.unfinished().filter(({ stage }) => stage === Stage.sent);
+    const refusal = this.#judge.judge(window, unanswered, named);
+    const [message] = unanswered;
+    if (!refusal || !message) return;
+    window.rewind(true);
+    this.#giveUp(message, refusal, true);
+    this.abandonedId = !named && message.qos === 2 && message.stage === Stage.done;
+    this.fruitful = true;
+  }
+
+  #giveUp(message: PendingMessage, { reason, tooLarge }: Refusal, hungUp: boolean): void {
+    if (tooLarge) this.#backlog.replace(message, reason);
+    else this.#backlog.refuse(message, reason, hungUp);
+  }
+
+  #answer(sequence: number): PendingMessage | undefined {
+    const message = this.#connection && this.#backlog.window.get(sequence);
+    if (!message || message.stage === Stage.queued) return undefined;
+    this.#answered = true;
+    this.wake();
+    return message;
+  }
+
+  /** Keeps the deadline and the retries of refused entries. It stops when there is neither, so an idle host sleeps. */
+  readonly #tick = (): void => {
+    const { window, feeds } = this.#backlog;
+    const nowMs = performance.now();
+    this.#timer = undefined;
+    if (this.#answered || !window.isWaiting) this.#silentSinceMs = nowMs;
+    this.#answered = false;
+    const allowedMs = ANSWER_DEADLINE_MS + (window.get(window.done)?.size ?? 0) / SLOWEST_BYTES_PER_MS;
+    if (nowMs - this.#silentSinceMs > allowedMs) this.#over.abort(silence(allowedMs));
+    else if (!window.isEmpty || feeds.some((feed) => feed.nextRetryMs < Infinity)) this.wake();
+  };
+
+  #guard(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#over.abort(error);
+    }
+  }
+}
+
+/** The refusal that the broker has announced it would give. */
+function foresee(message: PendingMessage, connection: Connection): Refusal | undefined {
+  const { maxQos, retain } = connection.limits;
+  if (message.qos > maxQos) return { reason: `its Maximum QoS is ${maxQos}, and the entry asks for ${message.qos}` };
+  if (message.retain && !retain) return { reason: 'it keeps no retained messages' };
+  if (!connection.fits(message)) return { reason: `${message.size} bytes are more than it takes`, tooLarge: true };
+  return undefined;
+}
+
+function silence(allowedMs: number): NotifyError {
+  return new NotifyError({
+    code: 'BROKER_SILENT',
+    message: `The broker acknowledged nothing for ${Math.round(allowedMs / 1000)} seconds.`,
+    remedy: 'Check the broker and the network. The messages are sent again on a new connection.',
+    transient: true,
+  });
+}
