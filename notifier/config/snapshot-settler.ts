@@ -28,11 +28,11 @@ interface Change {
 export class SnapshotSettler {
   readonly #accepted: Map<string, FileContent>;
   #changes = new Map<string, Change>();
-  #lastScan: ConfigSnapshot;
+  #snapshot: ConfigSnapshot;
 
   constructor(initial: ConfigSnapshot) {
     this.#accepted = flatten(initial);
-    this.#lastScan = initial;
+    this.#snapshot = initial;
   }
 
   /** Whether a change is waiting, so that another scan should follow soon. */
@@ -42,8 +42,7 @@ export class SnapshotSettler {
 
   /** Takes a scan and the times between which it ran. Returns the snapshot to act on, if there is a new one. */
   observe(scan: ConfigSnapshot, startMs: number, endMs: number): ConfigSnapshot | undefined {
-    if (scan !== this.#lastScan) this.#track(scan, endMs);
-    this.#lastScan = scan;
+    this.#track(scan, endMs);
     const ready = this.#ready(startMs);
     for (const { key, content } of ready) {
       this.#changes.delete(key);
@@ -53,10 +52,11 @@ export class SnapshotSettler {
     const folder = this.#accepted.get(FOLDER);
     if (!ready.some(({ key }) => !isTable(key) || !(folder instanceof NotifyError))) return undefined;
     const tables = [...this.#accepted].filter(([key]) => isTable(key)).sort(([a], [b]) => (a < b ? -1 : 1));
-    return {
-      connections: this.#accepted.get(CONNECTIONS) ?? scan.connections,
+    this.#snapshot = {
+      connections: this.#accepted.get(CONNECTIONS) ?? this.#snapshot.connections,
       tables: folder instanceof NotifyError ? folder : new Map(tables),
     };
+    return this.#snapshot;
   }
 
   #track(scan: ConfigSnapshot, nowMs: number): void {

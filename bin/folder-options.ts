@@ -1,0 +1,5 @@
+/** The options that every command takes. */
+export interface FolderOptions {
+  readonly config: string;
+  readonly state: string;
+}

@@ -1,0 +1,1 @@
+export { decodeRecordBuffer } from '../notifier/messages/decode-record-buffer.js';

@@ -1,0 +1,94 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { BrokerConfig } from '../config/types.js';
+import { Backlog } from '../delivery/backlog.js';
+import { BrokerLink, DISCARD_SESSION } from '../delivery/broker-link.js';
+import { Outbox } from '../delivery/outbox.js';
+import type { Route } from '../delivery/route.js';
+import type { HostContext } from './host-context.js';
+
+/**
+ * A backlog for each broker that is owed anything, and a link for each that is configured. They are apart so that a
+ * broker that is edited, or missing from the connections file for a while, loses nothing.
+ */
+export class Brokers {
+  readonly #context: HostContext;
+  readonly #backlogs = new Map<string, Backlog>();
+  readonly #links = new Map<string, BrokerLink>();
+  readonly #stopped = new Map<string, Promise<void>>();
+
+  constructor(context: HostContext, routes: readonly Route[]) {
+    this.#context = context;
+    for (const name of Outbox.brokers(context.state)) {
+      this.#open(name, routesOf(name, routes));
+      if (context.state.lostPower) context.state.memory(`broker ${name}`).set(DISCARD_SESSION, 'yes');
+    }
+  }
+
+  get backlogs(): Backlog[] {
+    return [...this.#backlogs.values()];
+  }
+
+  get links(): BrokerLink[] {
+    return [...this.#links.values()];
+  }
+
+  linkOf(name: string): BrokerLink | undefined {
+    return this.#links.get(name);
+  }
+
+  backlogOf(name: string): Backlog {
+    return this.#backlogs.get(name) ?? this.#open(name, []);
+  }
+
+  setRoutes(routes: readonly Route[]): void {
+    for (const { record } of routes) this.backlogOf(record.broker);
+    for (const [name, backlog] of this.#backlogs) backlog.setRoutes(routesOf(name, routes));
+  }
+
+  configure(configs: readonly BrokerConfig[]): void {
+    for (const [name, { config }] of this.#links) {
+      const next = configs.find((other) => other.name === name);
+      if (!isDeepStrictEqual({ ...next, place: undefined }, { ...config, place: undefined })) this.#retire(name);
+    }
+    const { publishers, state, log } = this.#context;
+    for (const config of configs) {
+      const { name } = config;
+      const plugin = publishers.find(({ type }) => type === config.type);
+      if (!plugin || this.#links.has(name)) continue;
+      const context = { name, memory: state.memory(`broker ${name}`), log: log.child({ broker: name }) };
+      const previous = this.#stopped.get(name) ?? Promise.resolve();
+      this.#links.set(name, new BrokerLink({ config, plugin, context }, this.backlogOf(name), previous));
+    }
+  }
+
+  wake(): void {
+    for (const link of this.#links.values()) link.wake();
+  }
+
+  /** Finishes what is in flight, and stores exactly what is left, so that the next start repeats nothing. */
+  async stop(): Promise<void> {
+    for (const name of this.#links.keys()) this.#retire(name);
+    await Promise.all(this.#stopped.values());
+    for (const backlog of this.backlogs) {
+      backlog.outbox.markStale();
+      backlog.saveAll();
+    }
+  }
+
+  #retire(name: string): void {
+    const link = this.#links.get(name);
+    if (link) this.#stopped.set(name, link.stop());
+    this.#links.delete(name);
+  }
+
+  #open(name: string, routes: readonly Route[]): Backlog {
+    const { state, journals, log } = this.#context;
+    const backlog = new Backlog(name, routes, { state, journals, log: log.child({ broker: name }) });
+    this.#backlogs.set(name, backlog);
+    return backlog;
+  }
+}
+
+function routesOf(broker: string, routes: readonly Route[]): Route[] {
+  return routes.filter(({ record }) => record.broker === broker);
+}

@@ -1,0 +1,128 @@
+import { explain, NotifyError } from '../../base/notify-error.js';
+import { within } from '../../base/waiting.js';
+import type { ConfigSnapshot } from '../config/read-config-folder.js';
+import { watchConfigFolder } from '../config/watch-config-folder.js';
+import { Problem } from '../problem.js';
+import { Brokers } from './brokers.js';
+import type { ConnectionsFile } from './connections-file.js';
+import { Databases } from './databases.js';
+import type { HostContext } from './host-context.js';
+import { Housekeeper } from './housekeeper.js';
+import { type HostParts, Reconciler } from './reconciler.js';
+import { RouteRegistry } from './route-registry.js';
+
+const RECHECK_MS = 500;
+const BROKER_GRACE_MS = 3000;
+
+/** A running notifier. It wires the parts together, feeds them the config, and stops them in order. */
+export class Host {
+  /** Resolves once every file found at start is capturing, waiting or rejected, or the host is stopped. */
+  readonly ready: Promise<void>;
+  readonly #context: HostContext;
+  readonly #connections: ConnectionsFile;
+  readonly #parts: HostParts;
+  readonly #reconciler: Reconciler;
+  readonly #housekeeper: Housekeeper;
+  readonly #problem: Problem;
+  readonly #watcher: { close(): Promise<void> };
+  #snapshot: ConfigSnapshot;
+  #passing: Promise<void> | undefined;
+  #passAgain = false;
+  #recheck: NodeJS.Timeout | undefined;
+  #markSettled = () => {};
+  #stopping: Promise<void> | undefined;
+
+  constructor(context: HostContext, connections: ConnectionsFile, snapshot: ConfigSnapshot) {
+    this.#context = context;
+    this.#connections = connections;
+    this.#snapshot = snapshot;
+    const registry = new RouteRegistry(context.state);
+    const brokers = new Brokers(context, registry.routes);
+    const databases = new Databases(context, {
+      stored: (journal) => {
+        brokers.wake();
+        return this.#housekeeper.hasRoom(journal);
+      },
+      room: (journal) => this.#housekeeper.room(journal),
+      changed: () => this.#reconcile(),
+    });
+    this.#parts = { registry, brokers, databases };
+    this.#reconciler = new Reconciler(context, this.#parts);
+    this.#housekeeper = new Housekeeper(context, this.#parts, connections.config.journal);
+    this.#problem = new Problem(context.log, 'config not applied');
+    this.#watcher = watchConfigFolder(context.configDir, snapshot, (next) => {
+      this.#snapshot = next;
+      this.#reconcile();
+    });
+    this.ready = this.#becomeReady();
+    this.#reconcile();
+  }
+
+  /** Finishes what is in flight within a few seconds, and stores the rest. */
+  stop(): Promise<void> {
+    this.#stopping ??= this.#stop();
+    return this.#stopping;
+  }
+
+  async #becomeReady(): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.#markSettled = resolve;
+    });
+    await within(BROKER_GRACE_MS, Promise.all(this.#parts.brokers.links.map((link) => link.tried)), () => {});
+    if (!this.#stopping) this.#context.log.info('ready');
+  }
+
+  #reconcile(): void {
+    this.#passAgain = true;
+    if (this.#stopping) return;
+    this.#passing ??= this.#passUntilQuiet();
+  }
+
+  async #passUntilQuiet(): Promise<void> {
+    clearTimeout(this.#recheck);
+    while (this.#passAgain && !this.#stopping) {
+      await new Promise(setImmediate);
+      this.#passAgain = false;
+      await this.#pass();
+    }
+    this.#passing = undefined;
+    if (this.#reconciler.isUnsettled || this.#problem.error)
+      this.#recheck = setTimeout(() => this.#reconcile(), RECHECK_MS);
+  }
+
+  async #pass(): Promise<void> {
+    const snapshot = this.#snapshot;
+    try {
+      const changed = this.#connections.update(snapshot.connections);
+      const { config } = this.#connections;
+      this.#housekeeper.limits = config.journal;
+      await this.#reconciler.pass(snapshot.tables, config);
+      // Only now, so that an edit made while the host was down applies to the backlog.
+      this.#parts.brokers.configure(config.brokers);
+      if (changed) this.#connections.logApplied();
+      this.#problem.clear();
+    } catch (error) {
+      if (!(error instanceof NotifyError)) this.#context.log.debug({ err: error }, 'unexpected error');
+      const remedy = 'It is tried again. If it stays, report it with the log at level debug.';
+      this.#problem.report(explain(error, { code: 'INTERNAL', message: 'The config could not be applied', remedy }));
+      return;
+    }
+    if ([...this.#reconciler.files.values()].every(({ outcome }) => outcome.state !== 'checking')) this.#markSettled();
+  }
+
+  async #stop(): Promise<void> {
+    const { databases, brokers } = this.#parts;
+    try {
+      await this.#watcher.close();
+      await this.#passing;
+      clearTimeout(this.#recheck);
+      this.#markSettled();
+      await this.#housekeeper.stop();
+      const captured = databases.stop();
+      await brokers.stop().finally(() => captured);
+    } finally {
+      this.#context.state.close();
+    }
+    this.#context.log.info('stopped');
+  }
+}

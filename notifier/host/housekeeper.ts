@@ -1,0 +1,153 @@
+import { explain, NotifyError } from '../../base/notify-error.js';
+import type { ConnectionsConfig } from '../config/types.js';
+import type { Journal } from '../journal/journal.js';
+import { errorFields, Problem } from '../problem.js';
+import type { HostContext } from './host-context.js';
+import type { HostParts } from './reconciler.js';
+
+const ROUND_MS = 200;
+const ROUND_WHILE_FULL_MS = 25;
+/** Under `skip`, how long a connected broker gets to make room itself before it loses anything. */
+const SKIP_GRACE_MS = 500;
+/** A skip frees a good part of the journal, so that one outage gives few gaps. */
+const SKIP_DOWN_TO = 0.75;
+
+interface FullJournal {
+  readonly sinceMs: number;
+  readonly waiters: (() => void)[];
+}
+
+/**
+ * The work that is kept off the publishing path: storing cursors, trimming journals to the slowest, flushing to disk,
+ * and only then telling each database what it may forget.
+ */
+export class Housekeeper {
+  limits: ConnectionsConfig['journal'];
+  readonly problem: Problem;
+  /** Journals that have been full, and have not been down to half since. */
+  readonly crowded = new Set<Journal>();
+  readonly #context: HostContext;
+  readonly #parts: HostParts;
+  readonly #full = new Map<Journal, FullJournal>();
+  readonly #skipping = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+  #syncing: Promise<void> | undefined;
+
+  constructor(context: HostContext, parts: HostParts, limits: ConnectionsConfig['journal']) {
+    this.#context = context;
+    this.#parts = parts;
+    this.limits = limits;
+    this.problem = new Problem(context.log, 'state not saved');
+    this.#schedule();
+  }
+
+  hasRoom(journal: Journal): boolean {
+    return journal.sizeBytes < this.limits.maxBytes;
+  }
+
+  room(journal: Journal): Promise<void> {
+    if (this.hasRoom(journal)) return Promise.resolve();
+    const full = this.#full.get(journal) ?? { sinceMs: performance.now(), waiters: [] };
+    this.#full.set(journal, full);
+    if (this.#timer) this.#schedule();
+    return new Promise((resolve) => full.waiters.push(resolve));
+  }
+
+  /** Ends the rounds, after telling the databases of all that is stored. */
+  async stop(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    await this.#syncing;
+    await this.#confirm();
+  }
+
+  #schedule(): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#round(), this.#full.size > 0 ? ROUND_WHILE_FULL_MS : ROUND_MS);
+  }
+
+  #round(): void {
+    try {
+      this.#trim();
+      for (const [journal, full] of this.#full) this.#relieve(journal, full);
+      this.problem.clear();
+    } catch (error) {
+      this.#report(error);
+    }
+    this.#syncing ??= this.#confirm().finally(() => {
+      this.#syncing = undefined;
+    });
+    this.#schedule();
+  }
+
+  #trim(): void {
+    const needs = this.#parts.brokers.backlogs.map((backlog) => backlog.checkpoint());
+    for (const journal of this.#context.journals.all) {
+      journal.trim(Math.min(journal.head, ...needs.map((needed) => needed[journal.id] ?? journal.head)));
+      if (journal.sizeBytes < this.limits.maxBytes / 2) this.crowded.delete(journal);
+    }
+    for (const broker of this.#skipping)
+      if (this.#parts.brokers.linkOf(broker)?.connected) this.#skipping.delete(broker);
+  }
+
+  async #confirm(): Promise<void> {
+    const unconfirmed = this.#parts.databases.all.filter((capture) => capture.isUnconfirmed);
+    if (unconfirmed.length === 0) return;
+    const positions = unconfirmed.map(({ journal }) => journal.position);
+    try {
+      await this.#context.state.sync();
+      for (const [index, capture] of unconfirmed.entries()) capture.confirm(positions[index]);
+    } catch (error) {
+      this.#report(error);
+    }
+  }
+
+  #relieve(journal: Journal, full: FullJournal): void {
+    const overdue = performance.now() - full.sinceMs > SKIP_GRACE_MS;
+    if (!this.hasRoom(journal) && this.limits.whenFull === 'skip') this.#skip(journal, overdue);
+    if (this.hasRoom(journal)) {
+      this.#full.delete(journal);
+      for (const resolve of full.waiters) resolve();
+    } else if (overdue && !this.crowded.has(journal)) {
+      this.crowded.add(journal);
+      const error = new NotifyError({
+        code: 'JOURNAL_FULL',
+        message: `The journal has reached ${this.limits.maxBytes} bytes, so capture is paused and the database's own log grows.`,
+        remedy: 'Bring back the broker or the entry that is behind, or raise journal.maxBytes. Nothing is lost.',
+      });
+      this.#context.log.error({ database: journal.name, ...errorFields(error) }, 'journal full');
+    }
+  }
+
+  #skip(journal: Journal, overdue: boolean): void {
+    const { brokers } = this.#parts;
+    const target = journal.tailForSize(this.limits.maxBytes * SKIP_DOWN_TO);
+    const error = new NotifyError({
+      code: 'JOURNAL_OVERFLOW',
+      message: 'The journal was full, so changes that were waiting for this broker were dropped.',
+      remedy: 'Subscribers should read the table again. To keep more, raise journal.maxBytes.',
+    });
+    let spared = false;
+    for (const backlog of brokers.backlogs) {
+      const { broker } = backlog;
+      const feed = backlog.feedOf(journal.id);
+      if (!feed) continue;
+      if (!overdue && feed.position < target && brokers.linkOf(broker)?.connected) {
+        spared = true;
+        continue;
+      }
+      const losers = feed.skip(feed.routes, target, { code: error.code, message: error.message, data: {} });
+      backlog.saveAll();
+      if (losers.length === 0 || this.#skipping.has(broker)) continue;
+      this.#skipping.add(broker);
+      this.#context.log.error({ database: journal.name, broker, ...errorFields(error) }, 'gap');
+    }
+    if (!spared) journal.trim(target);
+    brokers.wake();
+  }
+
+  #report(thrown: unknown): void {
+    const remedy = 'Check the disk of the state folder. It is tried again.';
+    this.problem.report(explain(thrown, { code: 'STATE_WRITE_FAILED', message: 'The state cannot be saved', remedy }));
+  }
+}
