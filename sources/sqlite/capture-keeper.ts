@@ -8,10 +8,10 @@
 
 import { NotifyError } from '../../base/notify-error.js';
 import type { Gap, SourceContext } from '../../notifier/contract/source.js';
-import { applyPlan, HarmfulTriggers } from './apply-plan.js';
 import type { DatabaseFile } from './database-file.js';
 import { CHANGES, META } from './layout.js';
 import { type CapturePlan, planCapture, toScript } from './plan.js';
+import { HarmfulTriggers, runStatements } from './run-statements.js';
 
 export type Setup = 'auto' | 'manual';
 
@@ -26,6 +26,9 @@ export class CaptureKeeper {
   readonly #refused = new Map<string, NotifyError>();
   /** Under `manual`, the tables whose need of renewal has been announced. */
   readonly #announced = new Set<string>();
+  /** Under `manual`, released tables for which the SQL is yet to be logged. */
+  readonly #leftBehind = new Set<string>();
+  #wasInstalled = false;
   #plan: CapturePlan | undefined;
   #schemaVersion: unknown;
   #takeOver: boolean;
@@ -54,11 +57,13 @@ export class CaptureKeeper {
     this.#refused.delete(table);
     this.#released.add(table);
     this.#plan = undefined;
-    if (this.#setup === 'auto') return;
-    this.#context.log.warn(
-      { table, remedy: 'Drop its triggers by hand, or remove all of them with "dbnotify detach".' },
-      'triggers are left on a table that is no longer wanted, since setup is manual',
-    );
+    if (this.#setup === 'manual') this.#leftBehind.add(table);
+  }
+
+  /** Makes the next `inspect` trust nothing that was read before. */
+  forget(): void {
+    this.#file.forgetSchema();
+    this.#plan = undefined;
   }
 
   get isInstalled(): boolean {
@@ -66,24 +71,26 @@ export class CaptureKeeper {
   }
 
   get hasWork(): boolean {
-    const plan = this.#plan;
-    if (!plan) return true;
-    if (this.#setup === 'manual') return plan.installed && plan.claim.length > 0;
-    return plan.statements.length + plan.claim.length > 0;
+    return !this.#plan || this.#permitted(this.#plan).length > 0;
   }
 
   /** Call it first in each transaction. Returns whether the change table is ours, and can be read and trimmed. */
   inspect(): boolean {
     const file = this.#file;
     const version = file.value('PRAGMA schema_version');
-    if (version !== this.#schemaVersion) this.#plan = undefined;
+    if (version !== this.#schemaVersion) {
+      this.#plan = undefined;
+      this.#refused.clear();
+    }
     this.#schemaVersion = version;
     let head = this.#plan?.installed ? this.#headIfOurs() : undefined;
     if (head === undefined) {
       this.#plan = this.#makePlan();
       head = this.#plan.installed ? this.#headIfOurs() : undefined;
     }
+    this.#logLeftBehind();
     if (head === undefined) return false;
+    this.#wasInstalled = true;
     this.#takeOver = false;
     this.#lastSeq = head;
     this.#noteDoubt(head);
@@ -95,11 +102,11 @@ export class CaptureKeeper {
     const { db } = this.#file;
     try {
       const statements = this.#file.write(() => {
+        this.#file.forgetSchema();
         const plan = this.#makePlan();
-        if (this.#setup === 'manual' && !plan.installed) return [];
-        if (this.#setup === 'auto') applyPlan(db, plan);
-        for (const statement of plan.claim) db.prepare(statement).run();
-        return [...(this.#setup === 'auto' ? plan.statements : []), ...plan.claim];
+        const permitted = this.#permitted(plan);
+        runStatements(db, permitted, this.#setup === 'auto' ? plan.tables.values() : []);
+        return permitted;
       });
       for (const statement of statements) this.#context.log.info({ statement }, 'ran a set-up statement');
     } catch (error) {
@@ -115,6 +122,7 @@ export class CaptureKeeper {
     if (!plan) return 'pending';
     const { statements = [], error } = plan.tables.get(table) ?? {};
     if (!this.#wanted.has(table)) return this.#setup === 'auto' && statements.length > 0 ? 'pending' : 'done';
+    if (error && !error.transient) this.#wanted.delete(table);
     if (error) return error;
     if (plan.installed && statements.length === 0) return plan.owned ? 'done' : 'pending';
     if (this.#setup === 'auto') return 'pending';
@@ -138,8 +146,14 @@ export class CaptureKeeper {
     }
   }
 
+  #permitted({ installed, statements, claim, tables }: CapturePlan): readonly string[] {
+    if (this.#setup === 'manual') return installed ? claim : [];
+    // A file without any of the tables may be the wrong one, or one that is still being copied.
+    return installed || [...tables.values()].some((table) => table.definition) ? [...statements, ...claim] : [];
+  }
+
   #makePlan(): CapturePlan {
-    return planCapture(this.#file.db, {
+    const plan = planCapture(this.#file.db, {
       add: this.#wanted,
       remove: this.#setup === 'auto' ? this.#released : undefined,
       refused: this.#refused,
@@ -147,6 +161,29 @@ export class CaptureKeeper {
       soundSeq: this.#soundSeq,
       lastSeq: this.#lastSeq,
     });
+    // Triggers without their change table fail every write, so that is mended on the spot.
+    if (plan.installed || !this.#wasInstalled || this.#permitted(plan).length > 0) return plan;
+    throw new NotifyError({
+      code: 'SQLITE_SETUP_REMOVED',
+      message: `The tables that capture needs are gone from ${this.#file.path}`,
+      remedy: 'Capture goes on, and reports a gap, when it has been set up again.',
+      transient: true,
+    });
+  }
+
+  #logLeftBehind(): void {
+    if (this.#leftBehind.size === 0) return;
+    const { tables } = planCapture(this.#file.db, { remove: this.#leftBehind });
+    for (const table of this.#leftBehind) {
+      const statements = tables.get(table)?.statements;
+      if (!statements) continue;
+      const remedy = toScript(statements);
+      this.#context.log.warn(
+        { table, remedy },
+        'setup is manual, so a table that is no longer wanted keeps its triggers',
+      );
+    }
+    this.#leftBehind.clear();
   }
 
   /** The last number in the change table, unless that is empty or the file has changed hands. */

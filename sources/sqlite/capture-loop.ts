@@ -8,6 +8,7 @@ import type { ChangeSink, Gap, SourceContext } from '../../notifier/contract/sou
 import { CaptureKeeper, type Setup } from './capture-keeper.js';
 import { ChangeReader } from './change-reader.js';
 import type { DatabaseFile } from './database-file.js';
+import { Gaps } from './gaps.js';
 import { Poller } from './poller.js';
 import { formatPosition, parsePosition } from './position.js';
 import { explainSqlite, isBusy } from './sqlite-errors.js';
@@ -160,6 +161,7 @@ export class CaptureLoop {
   #report(gap: Gap): void {
     this.#unconfirmed.clear();
     this.#trimmer.forget();
+    if (gap.code === Gaps.changesLost.code) this.#keeper.forget();
     this.#sink.gap(gap, this.#notePosition());
   }
 

@@ -65,8 +65,8 @@ class CaptureSql {
     const held = this.#held;
     const anyHeld = `EXISTS (SELECT 1 FROM ${held})`;
     const wasReported = `SELECT 1 FROM ${held} WHERE gone AND at = ${NOW} AND ${this.#isCopyOf('OLD')}`;
-    const refreshed = ['rid', ...this.#values].map((name, at) => `${name} = ${this.#copied('NEW')[at]}`);
-    const tookPlace = `${this.#isCopyOf('NEW')} AND NOT (${this.#isCopyOf('OLD')})`;
+    const refreshed = this.#copied('NEW').map((value, at) => `${at === 0 ? 'rid' : `v${at}`} = ${value}`);
+    const notOld = ` AND NOT (${this.#isCopyOf('OLD')})`;
     return [
       {
         type: 'table',
@@ -81,9 +81,11 @@ class CaptureSql {
       ]),
       this.#trigger('insert_replaced', 'AFTER INSERT', anyHeld, this.#reportGone(this.#isCopyOf('NEW'), '')),
       this.#trigger('update_replaced', 'AFTER UPDATE', anyHeld, [
-        ...this.#reportGone(tookPlace, ` AND NOT (${this.#isCopyOf('OLD')})`),
+        ...this.#reportGone(this.#isCopyOf('NEW') + notOld, notOld),
         `UPDATE ${held} SET ${refreshed.join(', ')} WHERE ${this.#isCopyOf('OLD')}`,
       ]),
+      // A replaced row's cascade can delete the very row being updated, and then no update trigger fires.
+      this.#trigger('delete_replaced', 'AFTER DELETE', anyHeld, this.#reportGone('0', notOld)),
       ...[this.#table.identity, ...this.#table.otherKeys].flatMap((key, at) => this.#holdConflicts(key, at)),
     ];
   }
@@ -154,16 +156,23 @@ class CaptureSql {
 
   #holdConflicts(key: UniqueKey, number: number): SchemaObject[] {
     const held = this.#held;
-    const kept = NESTED_COPIES + this.#table.otherKeys.length;
+    const kept = NESTED_COPIES + 2 * this.#table.otherKeys.length;
     const prune = `DELETE FROM ${held} WHERE at <> ${NOW} OR slot <= (SELECT max(slot) FROM ${held}) - ${kept}`;
-    const exists = (condition: string) => `EXISTS (SELECT 1 FROM ${this.#from} WHERE ${condition})`;
-    const hold = (condition: string) =>
+    const exists = (conditions: readonly string[]) =>
+      conditions.map((condition) => `EXISTS (SELECT 1 FROM ${this.#from} WHERE ${condition})`).join(' OR ');
+    const copy =
       `INSERT INTO ${held} (at, gone, rid, ${this.#values.join(', ')}) ` +
-      `SELECT ${NOW}, 0, ${this.#copied(this.#row).join(', ')} FROM ${this.#from} WHERE ${condition} LIMIT 1`;
+      `SELECT ${NOW}, 0, ${this.#copied(this.#row).join(', ')} FROM ${this.#from}`;
+    const hold = (conditions: readonly string[]) => conditions.map((condition) => `${copy} WHERE ${condition} LIMIT 1`);
 
-    const conflict = this.#conflict(key);
-    const withOther = `${conflict} AND NOT (${this.#same(this.#identityOf(this.#row), this.#identityOf('OLD'))})`;
-    const onInsert = this.#trigger(`insert_key${number}`, 'BEFORE INSERT', exists(conflict), [prune, hold(conflict)]);
+    // A NEW value has no affinity, and CAST gives it one but may change it. Holding a row too many does no harm.
+    const conflicts = [...new Set([this.#conflict(key, false), this.#conflict(key, true)])];
+    const isOther = `NOT (${this.#same(this.#identityOf(this.#row), this.#identityOf('OLD'))})`;
+    const withOther = conflicts.map((conflict) => `${conflict} AND ${isOther}`);
+    const onInsert = this.#trigger(`insert_key${number}`, 'BEFORE INSERT', exists(conflicts), [
+      prune,
+      ...hold(conflicts),
+    ]);
     const named = [...key.terms.flatMap(columnsOf), ...(key.where?.columns ?? [])];
     const { columns, rowidNames, identity } = this.#table;
     const isOrdinary = (name: string) =>
@@ -171,35 +180,38 @@ class CaptureSql {
 
     if (!named.every(isOrdinary)) {
       // Before an update, SQLite computes a generated column from just those NEW values that some trigger names.
-      const body = [prune, hold(withOther), `SELECT ${this.#image('NEW').join(', ')}`];
+      const body = [prune, ...hold(withOther), `SELECT ${this.#image('NEW').join(', ')}`];
       return [onInsert, this.#trigger(`update_key${number}`, 'BEFORE UPDATE', exists(withOther), body)];
     }
     const setBy = new Set([...named, ...(named.some((name) => rowidNames.includes(name)) ? rowidNames : [])]);
     const event = `BEFORE UPDATE${setBy.size > 0 ? ` OF ${[...setBy].map(quoteName).join(', ')}` : ''}`;
     if (key !== identity) {
-      return [onInsert, this.#trigger(`update_key${number}`, event, exists(withOther), [prune, hold(withOther)])];
+      return [onInsert, this.#trigger(`update_key${number}`, event, exists(withOther), [prune, ...hold(withOther)])];
     }
     // To a nested write, a held row that moves would look as if it had gone.
     const moves = `NOT (${this.#same(this.#identityOf('NEW'), this.#identityOf('OLD'))})`;
-    const body = [`${prune} OR ${this.#isCopyOf('OLD')}`, hold(withOther)];
+    const body = [`${prune} OR ${this.#isCopyOf('OLD')}`, ...hold(withOther)];
     return [onInsert, this.#trigger(`update_key${number}`, event, moves, body)];
   }
 
   /** True of the stored row that has the new row's key. It is worded so that SQLite uses the key's index. */
-  #conflict(key: UniqueKey): string {
+  #conflict(key: UniqueKey, casts: boolean): string {
     const tests = key.terms.map(({ value, collation }) => {
       if (typeof value === 'string') {
-        return `${this.#row}.${quoteName(value)} = ${this.#incoming(value)} ${collate(collation)}`;
+        return `${this.#row}.${quoteName(value)} = ${this.#incoming(value, false)} ${collate(collation)}`;
       }
-      const inputs = value.columns.map((name) => `${this.#incoming(name)} AS ${quoteName(name)}`);
+      const inputs = value.columns.map(
+        (name) => `${this.#incoming(name, casts && value.compares)} AS ${quoteName(name)}`,
+      );
       return `(${value.sql}) = (SELECT ${value.sql} FROM (SELECT ${inputs.join(', ') || 1})) ${collate(collation)}`;
     });
     return [...tests, ...(key.where ? [`(${key.where.sql})`] : [])].join(' AND ');
   }
 
-  #incoming(name: string): string {
-    const replacement = this.#table.columns.find((column) => column.name === name)?.nullReplacement;
-    const value = `NEW.${quoteName(name)}`;
-    return replacement === undefined ? value : `coalesce(${value}, ${replacement})`;
+  #incoming(name: string, casts: boolean): string {
+    const { nullReplacement, affinity } = this.#table.columns.find((column) => column.name === name) ?? {};
+    const given = `NEW.${quoteName(name)}`;
+    const value = nullReplacement === undefined ? given : `coalesce(${given}, ${nullReplacement})`;
+    return casts && affinity ? `CAST(${value} AS ${affinity})` : value;
   }
 }

@@ -2,15 +2,16 @@ import type { Database } from 'better-sqlite3';
 import { matchName } from '../../base/match-name.js';
 import { NotifyError } from '../../base/notify-error.js';
 import type { TableShape } from '../../notifier/contract/table.js';
-import { type Expression, parseIndex } from './index-definition.js';
 import { foldName, isOurs, MAX_WIDTH, quoteName } from './layout.js';
+import { type Expression, parseIndex, portableDefault } from './schema-text.js';
 import { compiles } from './sqlite-errors.js';
 
 export interface ColumnDefinition {
   readonly name: string;
   readonly keyPosition: number;
   readonly generated: boolean;
-  /** The literal that REPLACE stores in place of a NULL. */
+  readonly affinity: 'TEXT' | 'NUMERIC' | 'REAL' | undefined;
+  /** The expression that REPLACE stores in place of a NULL. */
   readonly nullReplacement: string | undefined;
 }
 
@@ -43,6 +44,7 @@ interface ListedTable {
 }
 interface ListedColumn {
   name: string;
+  type: string;
   notnull: number;
   dflt_value: string | null;
   pk: number;
@@ -55,7 +57,6 @@ interface ListedIndex {
 }
 
 const VIRTUAL_GENERATED = 2;
-const LITERAL = /^(?:[-+]?\.?\d[\w.+-]*|x?(?:'[^']*')+|current_(?:date|time|timestamp))$/i;
 
 function unsupported(name: string, what: string, remedy: string): NotifyError {
   return new NotifyError({ code: 'SQLITE_TABLE_UNSUPPORTED', message: `"${name}" ${what}`, remedy });
@@ -152,11 +153,21 @@ export class Catalog {
   }
 }
 
-function toColumn({ name, pk, hidden, notnull, dflt_value: given }: ListedColumn): ColumnDefinition {
-  // Older writers do not know TRUE and FALSE. Other expressions may call functions that a trigger may not.
-  const literal = given?.replace(/^true$/i, '1').replace(/^false$/i, '0');
-  const nullReplacement = notnull && literal !== undefined && LITERAL.test(literal) ? literal : undefined;
-  return { name, keyPosition: pk, generated: hidden >= VIRTUAL_GENERATED, nullReplacement };
+function toColumn({ name, type, pk, hidden, notnull, dflt_value }: ListedColumn): ColumnDefinition {
+  return {
+    name,
+    keyPosition: pk,
+    generated: hidden >= VIRTUAL_GENERATED,
+    affinity: affinityOf(type),
+    nullReplacement: notnull && dflt_value !== null ? portableDefault(dflt_value) : undefined,
+  };
+}
+
+function affinityOf(type: string): ColumnDefinition['affinity'] {
+  if (/int/i.test(type)) return 'NUMERIC';
+  if (/char|clob|text/i.test(type)) return 'TEXT';
+  if (/blob|^any$|^$/i.test(type)) return undefined;
+  return /real|floa|doub/i.test(type) ? 'REAL' : 'NUMERIC';
 }
 
 export function shapeOf({ name, columns, unavailable }: TableDefinition): TableShape {

@@ -7,10 +7,10 @@
 import type { ChangeSink, Gap, RowValue } from '../../notifier/contract/source.js';
 import type { TableShape } from '../../notifier/contract/table.js';
 import type { DatabaseFile } from './database-file.js';
-import { encodeRow } from './encode-row.js';
 import { Gaps, gapFor } from './gaps.js';
 import { CHANGES, MIN_WIDTH, Op, SHAPES, valueColumns } from './layout.js';
 import type { Position } from './position.js';
+import { RowEncoder } from './row-encoder.js';
 
 const BATCH_BYTES = 256 * 1024;
 const BATCH_ROWS = 4096;
@@ -41,6 +41,7 @@ export class ChangeReader {
   readonly #sink: ChangeSink;
   readonly #shapes = new Map<number, KnownShape>();
   readonly #queries = new Map<number, string>();
+  readonly #encoder = new RowEncoder((row, index) => this.#storedText(row[0], index - FIRST_VALUE + 1));
   #width = MIN_WIDTH;
   #isUtf8: boolean | undefined;
 
@@ -117,8 +118,8 @@ export class ChangeReader {
       if (shape && (op !== Op.after || before)) {
         sink.begin({ position: seq, committedAtMs: Math.round(at * DAY_MS) - UNIX_EPOCH_JULIAN_MS });
         sink.change(before ? 'update' : op === Op.insert ? 'insert' : 'delete', shape.sinkId, 0);
-        if (before) this.#writeRow(before, shape.width);
-        this.#writeRow(row, shape.width);
+        if (before) this.#encoder.write(sink, before, FIRST_VALUE, shape.width);
+        this.#encoder.write(sink, row, FIRST_VALUE, shape.width);
       }
       before = undefined;
       if (++count >= BATCH_ROWS || sink.pendingBytes >= BATCH_BYTES) {
@@ -152,23 +153,9 @@ export class ChangeReader {
     return shape;
   }
 
-  #writeRow(row: StoredRow, width: number): void {
-    const values = row.slice(FIRST_VALUE, FIRST_VALUE + width);
-    if (!values.some(mayBeGarbled) || !this.#storesUtf8()) {
-      this.#sink.row(values);
-      return;
-    }
-    const bytes = encodeRow(values, (column) => {
-      const sql = `SELECT CAST(v${column + 1} AS BLOB) FROM ${CHANGES} WHERE seq = ?`;
-      return this.#file.value<Buffer>(sql, row[0]) ?? Buffer.alloc(0);
-    });
-    this.#sink.encodedRow(bytes, 0, bytes.length);
-  }
-
-  #storesUtf8(): boolean {
+  #storedText(seq: unknown, column: number): Buffer | undefined {
     this.#isUtf8 ??= this.#file.value('SELECT encoding FROM pragma_encoding') === 'UTF-8';
-    return this.#isUtf8;
+    if (!this.#isUtf8) return undefined;
+    return this.#file.value(`SELECT CAST(v${column} AS BLOB) FROM ${CHANGES} WHERE seq = ?`, seq);
   }
 }
-
-const mayBeGarbled = (value: RowValue): boolean => typeof value === 'string' && value.includes('\ufffd');

@@ -14,6 +14,9 @@ import { explainSqlite } from './sqlite-errors.js';
 
 const stat = (path: string): BigIntStats | undefined => statSync(path, { bigint: true, throwIfNoEntry: false });
 
+const isUntouched = (before: BigIntStats | undefined, now: BigIntStats | undefined): boolean =>
+  before !== undefined && before.ino === now?.ino && before.ctimeNs === now.ctimeNs && before.size === now.size;
+
 export class DatabaseFile {
   readonly db: Database;
   /** With links followed. */
@@ -21,6 +24,8 @@ export class DatabaseFile {
   readonly #givenPath: string;
   readonly #statements = new Map<string, Statement>();
   #stats: BigIntStats;
+  /** The log as it was when the path last named our file. */
+  #log: BigIntStats | undefined;
   #configured = false;
 
   /** Throws if the file is missing, and never creates it. */
@@ -73,16 +78,41 @@ export class DatabaseFile {
   /** What has become of the file at the path since the last call. */
   look(): 'same' | 'written' | 'replaced' {
     const before = this.#stats;
+    const log = stat(`${this.path}-wal`);
     const now = stat(this.#givenPath);
     if (!this.db.open || !now || now.ino !== before.ino || now.dev !== before.dev) return 'replaced';
     this.#stats = now;
-    if (now.ctimeNs === before.ctimeNs && now.size === before.size) return 'same';
+    this.#log = log;
+    if (isUntouched(before, now)) return 'same';
     // SQLite would go on trusting its cached pages after another file was copied over this one.
     this.db.pragma('shrink_memory');
     return 'written';
   }
 
+  /** SQLite's cached schema may be that of a file which has since been copied over. */
+  forgetSchema(): void {
+    this.db.pragma('writable_schema = RESET');
+  }
+
+  /**
+   * Does what the application's last connection would have done on closing, had ours not been open. A log with pages
+   * in it is missed by a plain copy of the file, and corrupts another file that is put in its place.
+   */
+  emptyLog(): void {
+    if (!this.#log) return;
+    // The first pass copies without the write lock, which leaves the second almost nothing to do.
+    const [copied] = this.db.pragma('wal_checkpoint(PASSIVE)') as { log: number; checkpointed: number }[];
+    if (copied?.log === copied?.checkpointed) this.db.pragma('wal_checkpoint(TRUNCATE)');
+  }
+
   close(): void {
+    try {
+      // A log that was written after the file was replaced may hold the new file's commits, and must be left alone.
+      const isOrphan = this.db.open && this.look() === 'replaced' && isUntouched(this.#log, stat(`${this.path}-wal`));
+      if (isOrphan) this.emptyLog();
+    } catch {
+      // The log stays as it is, which is all that closing would have done.
+    }
     this.db.close();
   }
 

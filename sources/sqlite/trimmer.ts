@@ -88,6 +88,7 @@ export class Trimmer {
     this.#bytesRead = 0;
     this.#isUnfinished = reached < safe;
     this.#notBeforeMs = performance.now() + (this.#isUnfinished ? PAUSE_MS : MIN_INTERVAL_MS);
+    if (!this.#isUnfinished && performance.now() - this.#writtenAtMs >= QUIET_MS) file.emptyLog();
   }
 
   #firstSeq(): bigint {

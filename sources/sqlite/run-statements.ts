@@ -2,7 +2,7 @@ import type { Database } from 'better-sqlite3';
 import { NotifyError } from '../../base/notify-error.js';
 import type { TableDefinition } from './catalog.js';
 import { quoteName } from './layout.js';
-import type { CapturePlan } from './plan.js';
+import type { TablePlan } from './plan.js';
 import { compiles } from './sqlite-errors.js';
 
 /** The triggers would have made writes to a table fail. The transaction must be rolled back. */
@@ -23,15 +23,15 @@ export class HarmfulTriggers extends NotifyError {
  * Runs a plan's statements. Call it in a write transaction. SQLite checks the body of a trigger only when it compiles
  * a write, so a fault there would first show in the application. Each kind of write is therefore compiled here.
  */
-export function applyPlan(db: Database, plan: CapturePlan): void {
-  const probes = [...plan.tables.values()].flatMap(({ definition, statements }) =>
+export function runStatements(db: Database, all: readonly string[], tables: Iterable<TablePlan> = []): void {
+  const probes = [...tables].flatMap(({ definition, statements }) =>
     definition && statements.length > 0
       ? writesTo(definition)
           .filter((sql) => compiles(db, sql))
           .map((sql) => ({ table: definition.name, sql }))
       : [],
   );
-  for (const statement of plan.statements) db.prepare(statement).run();
+  for (const statement of all) db.prepare(statement).run();
   const broken = probes.find(({ sql }) => !compiles(db, sql));
   if (broken) throw new HarmfulTriggers(broken.table);
 }
@@ -42,6 +42,6 @@ function writesTo({ name, columns }: TableDefinition): string[] {
   return [
     `INSERT INTO ${table} DEFAULT VALUES`,
     `UPDATE ${table} SET ${assignments.join(', ')}`,
-    `DELETE FROM ${table}`,
+    `DELETE FROM ${table} WHERE ?`,
   ];
 }
