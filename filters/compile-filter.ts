@@ -1,14 +1,25 @@
+import { checkFilter } from './checker/check-filter.js';
+import { compileTree } from './compiler/compile-tree.js';
+import { type Equality, findEquality } from './compiler/find-equality.js';
 import type { ParsedFilter } from './expression.js';
 import type { FilterColumn } from './filter-column.js';
-import type { EqualityKey } from './values/equality-key.js';
+import { truthOf } from './values/value.js';
 
 export interface CompiledFilter<Row> {
+  /** Whether the result is neither zero nor NULL. It throws only what a column's reader throws. */
   matches(row: Row): boolean;
+  /** The indexes of the columns that it reads, in ascending order. */
   readonly columns: readonly number[];
-  readonly equality: { column: number; keys: readonly EqualityKey[] } | undefined;
+  /**
+   * Set when the filter can match only if the `equalityKey` of one column is among `keys`, which are distinct. That
+   * lets a caller find one of a thousand routes through a Map. It must still call `matches`.
+   */
+  readonly equality: Equality | undefined;
 }
 
-export function compileFilter<Row>(parsed: ParsedFilter, _columns: readonly FilterColumn<Row>[]): CompiledFilter<Row> {
-  if (parsed.root.kind !== 'literal') throw new Error('Only the empty filter can be compiled so far');
-  return { matches: () => true, columns: [], equality: undefined };
+/** Checks names and types against a table's columns, and throws FilterError. `parsed` can be used again. */
+export function compileFilter<Row>(parsed: ParsedFilter, columns: readonly FilterColumn<Row>[]): CompiledFilter<Row> {
+  const { root, used } = checkFilter(parsed, columns);
+  const evaluate = compileTree(root, columns);
+  return { matches: (row) => truthOf(evaluate(row)) === 1, columns: used, equality: findEquality(root) };
 }

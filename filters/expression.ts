@@ -1,6 +1,6 @@
 // The syntax tree, which is all that a front end shares with the checker. It may be any depth along a left operand,
 // a unary operand or the last branch of a conditional. Other nesting becomes nested calls when a row is tested, so a
-// front end must bound it, as the parser does with its limit on brackets.
+// front end must bound it, as the parser does with its limit on brackets. No node may be in the tree twice.
 
 import type { FunctionDefinition } from './functions/function-definition.js';
 import type { Value } from './values/value.js';

@@ -1,0 +1,66 @@
+import type { Expression, ParsedFilter } from '../expression.js';
+import type { FilterColumn } from '../filter-column.js';
+import { FilterError } from '../filter-error.js';
+import { foldTree } from '../fold-tree.js';
+import { choice } from './build-nodes.js';
+import { checkCall } from './check-call.js';
+import { checkBinary, checkIn, checkUnary } from './check-operators.js';
+import type { Checked } from './checked.js';
+import { Coercion } from './coercion.js';
+import { findColumn } from './find-column.js';
+import { typeOfValue } from './static-types.js';
+
+export interface CheckedFilter {
+  readonly root: Checked;
+  /** The indexes of the columns that it names, in ascending order. */
+  readonly used: readonly number[];
+}
+
+export function checkFilter<Row>({ source, root }: ParsedFilter, columns: readonly FilterColumn<Row>[]): CheckedFilter {
+  const coercion = new Coercion(source);
+  const names = columns.map(({ name }) => name);
+  const used = new Set<number>();
+
+  const checkField = (name: string, offset: number): Checked => {
+    const index = findColumn(name, names);
+    if (typeof index !== 'number') throw new FilterError('unknown-field', source, offset, index);
+    used.add(index);
+    const { type, padded = false } = columns[index] as FilterColumn<Row>;
+    return { kind: 'column', index, padded, type: type === 'json' ? 'text' : type, offset };
+  };
+
+  const checked = foldTree<Expression, Checked>(root, operandsOf, (node, resultOf) => {
+    switch (node.kind) {
+      case 'literal':
+        return { ...node, kind: 'constant', type: typeOfValue(node.value) };
+      case 'field':
+        return checkField(node.name, node.offset);
+      case 'unary':
+        return checkUnary(coercion, node.operator, resultOf(node.operand));
+      case 'binary':
+        return checkBinary(coercion, node, resultOf(node.left), resultOf(node.right));
+      case 'conditional': {
+        const test = coercion.condition(resultOf(node.test));
+        const { type, fit } = coercion.common([resultOf(node.ifTrue), resultOf(node.otherwise)]);
+        return choice({ test, result: fit(resultOf(node.ifTrue)) }, fit(resultOf(node.otherwise)), type);
+      }
+      case 'in':
+        return checkIn(coercion, resultOf(node.args[0] as Expression), node.args.slice(1).map(resultOf));
+      case 'coalesce': {
+        const operands = node.args.map(resultOf);
+        const { type, fit } = coercion.common(operands);
+        return { kind: 'coalesce', operands: operands.map(fit), type, offset: node.offset };
+      }
+      case 'call':
+        return checkCall(coercion, node, node.args.map(resultOf));
+    }
+  });
+  return { root: coercion.condition(checked), used: [...used].sort((a, b) => a - b) };
+}
+
+function operandsOf(node: Expression): readonly Expression[] {
+  if (node.kind === 'unary') return [node.operand];
+  if (node.kind === 'binary') return [node.left, node.right];
+  if (node.kind === 'conditional') return [node.test, node.ifTrue, node.otherwise];
+  return 'args' in node ? node.args : [];
+}

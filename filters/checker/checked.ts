@@ -1,0 +1,44 @@
+// The checked tree: fields are column indexes, constants have the type that their neighbours gave them, and every run
+// that may be as long as the filter is a list, so that testing a row loops where the syntax tree would recurse.
+
+import type { ArithmeticOperator, ComparisonOperator, LogicalOperator } from '../expression.js';
+import type { Implementation, ParameterType } from '../functions/function-definition.js';
+import type { UnaryOperation } from '../values/unary.js';
+import type { Value, ValueType } from '../values/value.js';
+
+export type StaticType = Exclude<ValueType, 'json'> | 'null';
+
+/** One operator, applied to the result so far. */
+export type Step =
+  | { readonly kind: 'unary'; readonly operator: UnaryOperation }
+  | { readonly kind: 'arithmetic'; readonly operator: ArithmeticOperator; readonly operand: Checked }
+  | { readonly kind: 'comparison'; readonly operator: ComparisonOperator; readonly operand: Checked };
+
+export interface Branch {
+  readonly test: Checked;
+  readonly result: Checked;
+}
+
+export interface Argument {
+  readonly parameter: ParameterType;
+  readonly value: Checked;
+}
+
+export type Checked = { readonly type: StaticType; readonly offset: number } & (
+  | { readonly kind: 'constant'; readonly value: Value; readonly isCharacter?: boolean; readonly bytes?: Uint8Array }
+  | { readonly kind: 'column'; readonly index: number; readonly padded: boolean }
+  | { readonly kind: 'chain'; readonly first: Checked; readonly steps: Step[] }
+  | { readonly kind: 'logic'; readonly operator: LogicalOperator; readonly operands: Checked[] }
+  | { readonly kind: 'choice'; readonly branchesLastFirst: Branch[]; readonly otherwise: Checked }
+  | { readonly kind: 'in'; readonly subject: Checked; readonly candidates: readonly Checked[] }
+  | { readonly kind: 'coalesce'; readonly operands: readonly Checked[] }
+  | { readonly kind: 'call'; readonly implementation: Implementation; readonly args: readonly Argument[] }
+);
+
+export type CheckedOf<Kind extends Checked['kind']> = Extract<Checked, { kind: Kind }>;
+
+/** The number that a character constant means beside a number. A digit has none, since `'5'` would be 53. */
+export function characterCode(node: Checked): number | undefined {
+  if (node.kind !== 'constant' || !node.isCharacter || typeof node.value !== 'string') return undefined;
+  return /\d/.test(node.value) ? undefined : node.value.codePointAt(0);
+}

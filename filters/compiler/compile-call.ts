@@ -1,0 +1,94 @@
+import type { Argument, CheckedOf } from '../checker/checked.js';
+import type { ArgumentTypes, ParameterType } from '../functions/function-definition.js';
+import { Decimal } from '../values/decimal.js';
+import { Instant } from '../values/instant.js';
+import { parseInstant, parseTimeOfDay } from '../values/parse-instant.js';
+import { isNumeric, toDouble, type Value } from '../values/value.js';
+import type { Evaluator, EvaluatorOf } from './evaluator.js';
+import type { TextBudget } from './text-budget.js';
+
+/** Each gives null for NULL and for a value of the wrong type, which only a column typed by value can supply. */
+const CONVERSIONS: { readonly [Type in ParameterType]: (value: Value) => ArgumentTypes[Type] | null } = {
+  text: (value) => (typeof value === 'string' ? value : null),
+  number: (value) => (isNumeric(value) ? value : null),
+  count: (value) => {
+    if (!isNumeric(value)) return null;
+    const count = Math.trunc(toDouble(value instanceof Decimal ? value.truncate() : value));
+    return Number.isNaN(count) ? null : count;
+  },
+  date: (value) => {
+    if (typeof value === 'string') return parseInstant(value);
+    return value instanceof Instant && value.kind !== 'time' ? value : null;
+  },
+  time: (value) => {
+    if (typeof value === 'string') return parseInstant(value) ?? parseTimeOfDay(value);
+    return value instanceof Instant ? value : null;
+  },
+  bytes: (value) => (typeof value === 'string' ? Buffer.from(value) : value instanceof Uint8Array ? value : null),
+  sequence: (value) => (typeof value === 'string' || value instanceof Uint8Array ? value : null),
+  printable: (value) => (value === null || value instanceof Uint8Array ? null : String(value)),
+  common: (value) => value,
+};
+
+/** Only the function itself runs inside `try`: what a column's reader throws is its caller's to handle. */
+export function compileCall<Row>(
+  node: CheckedOf<'call'>,
+  evaluatorOf: EvaluatorOf<Row>,
+  budget: TextBudget,
+): Evaluator<Row> {
+  const call = node.implementation as (...args: Value[]) => Value;
+  const args = node.args.map((argument) => compileArgument(argument, evaluatorOf, budget));
+  const evaluate = invoke(call, args);
+  if (node.type !== 'text' && node.type !== 'any') return evaluate;
+  return (row) => {
+    const result = budget.isSpent ? null : evaluate(row);
+    return typeof result === 'string' ? budget.spend(result) : result;
+  };
+}
+
+function compileArgument<Row>(
+  { parameter, value }: Argument,
+  evaluatorOf: EvaluatorOf<Row>,
+  budget: TextBudget,
+): Evaluator<Row> {
+  const convert = CONVERSIONS[parameter];
+  const evaluate = evaluatorOf(value);
+  if (parameter === 'printable' && value.type !== 'text') {
+    return (row) => {
+      const text = budget.isSpent ? null : CONVERSIONS.printable(evaluate(row));
+      return text === null ? null : budget.spend(text);
+    };
+  }
+  if (value.kind !== 'constant') return (row) => convert(evaluate(row));
+  const converted = convert(value.value);
+  return () => converted;
+}
+
+function invoke<Row>(call: (...args: Value[]) => Value, args: readonly Evaluator<Row>[]): Evaluator<Row> {
+  const [first, second] = args;
+  if (first && args.length <= 2) {
+    return (row) => {
+      const a = first(row);
+      const b = a === null ? null : second?.(row);
+      if (b === null) return null;
+      try {
+        return b === undefined ? call(a) : call(a, b);
+      } catch {
+        return null;
+      }
+    };
+  }
+  return (row) => {
+    const values: Value[] = [];
+    for (const argument of args) {
+      const value = argument(row);
+      if (value === null) return null;
+      values.push(value);
+    }
+    try {
+      return call(...values);
+    } catch {
+      return null;
+    }
+  };
+}

@@ -1,0 +1,33 @@
+import { Decimal } from '../values/decimal.js';
+import { Float } from '../values/float.js';
+import { Instant } from '../values/instant.js';
+import { narrow } from '../values/integer.js';
+import { UNARY } from '../values/unary.js';
+import type { Value } from '../values/value.js';
+import type { FunctionDefinition } from './function-definition.js';
+
+/** Makes a plugin's function give only well-formed values, since it may be plain JavaScript. */
+export function guardPluginFunction(definition: FunctionDefinition): FunctionDefinition {
+  const { returns, call, prepare } = definition;
+  const widen = returns === 'float' || returns === 'decimal' ? UNARY[`to ${returns}`] : (value: Value) => value;
+  const guard =
+    (implementation: FunctionDefinition['call']) =>
+    (...args: never[]) =>
+      widen(toValue(implementation(...args)));
+  return {
+    ...definition,
+    call: guard(call),
+    prepare(constants) {
+      const prepared = prepare?.(constants);
+      return typeof prepared === 'function' ? guard(prepared) : prepared;
+    },
+  };
+}
+
+function toValue(result: unknown): Value {
+  if (typeof result === 'string' || result instanceof Uint8Array) return result;
+  if (typeof result === 'boolean') return Number(result);
+  if (typeof result === 'bigint') return narrow(result);
+  if (typeof result === 'number') return Number.isSafeInteger(result) ? result : new Float(result);
+  return result instanceof Decimal || result instanceof Float || result instanceof Instant ? result : null;
+}
