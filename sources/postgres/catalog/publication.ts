@@ -1,0 +1,106 @@
+import { NotifyError } from '../../../base/notify-error.js';
+import type { CatalogConnection } from '../connection/catalog-connection.js';
+import { quoteName, quoteText } from '../quote.js';
+import { findExactly, type NamedOid, type RelationFacts } from './table-facts.js';
+
+const FORMAT = 1;
+
+export interface OriginalIdentity extends NamedOid, Pick<RelationFacts, 'identity' | 'identityIndex'> {}
+
+/** What we changed for one watched table, so that it can be undone. */
+export interface TableRecord extends NamedOid {
+  readonly added: boolean;
+  readonly identities: readonly OriginalIdentity[];
+}
+
+/** Our record in the database. It is the publication's comment, which any role can read and which needs no table. */
+export interface Claim {
+  readonly owner: string;
+  readonly slot: string;
+  /** Whether the publication was there before us. Others may then rely on its options. */
+  readonly adopted: boolean;
+  /** The comment that it had then. */
+  readonly comment?: string;
+  readonly tables: readonly TableRecord[];
+}
+
+export interface Publication {
+  readonly oid: number;
+  readonly name: string;
+  readonly owner: string;
+  readonly isOwned: boolean;
+  readonly sendsEveryOperation: boolean;
+  readonly sendsViaRoot: boolean;
+  readonly sendsStoredColumns: boolean;
+  readonly comment: string | null;
+  readonly claim: Claim | undefined;
+}
+
+interface StoredClaim extends Claim {
+  readonly dbnotify: number;
+  /** A dump keeps the comment but not the OIDs in it. A publication with another OID than this shows that. */
+  readonly publicationOid?: number;
+}
+
+export function claimStatement(name: string, oid: number | undefined, claim: Claim): string {
+  const { owner, slot, adopted, comment, tables } = claim;
+  const stored: StoredClaim = { dbnotify: FORMAT, owner, slot, adopted, comment, publicationOid: oid, tables };
+  return `COMMENT ON PUBLICATION ${quoteName(name)} IS ${quoteText(JSON.stringify(stored))}`;
+}
+
+/** The publication called `name`, and any other whose record names `slot`. */
+export async function readPublications(catalog: CatalogConnection, name: string, slot: string): Promise<Publication[]> {
+  const rows = await catalog.query<Omit<Publication, 'claim'>>(
+    `SELECT p.oid, pubname AS name, pg_get_userbyid(pubowner) AS owner, pg_has_role(pubowner, 'USAGE') AS "isOwned",
+       pubinsert AND pubupdate AND pubdelete AND pubtruncate AS "sendsEveryOperation", pubviaroot AS "sendsViaRoot",
+       coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false) AS "sendsStoredColumns", comment
+     FROM pg_publication p, obj_description(p.oid, 'pg_publication') comment
+     WHERE pubname = $1 OR strpos(comment, $2) > 0`,
+    [name, `"slot":${JSON.stringify(slot)}`],
+  );
+  const publications: Publication[] = [];
+  for (const row of rows) {
+    const stored = parseClaim(row.name, row.comment);
+    const isFromDump = stored?.publicationOid !== undefined && stored.publicationOid !== row.oid;
+    publications.push({ ...row, claim: isFromDump ? await withPresentOids(catalog, stored) : stored });
+  }
+  return publications;
+}
+
+function parseClaim(name: string, comment: string | null): StoredClaim | undefined {
+  if (!comment?.startsWith('{"dbnotify":')) return undefined;
+  const stored = parseJson(comment);
+  if (stored?.dbnotify === FORMAT && typeof stored.owner === 'string' && Array.isArray(stored.tables)) return stored;
+  if (stored && stored.dbnotify > FORMAT) {
+    throw new NotifyError({
+      code: 'POSTGRES_NEWER_FORMAT',
+      message: `Publication ${name} was set up by a newer dbnotify (format ${stored.dbnotify}; this one knows ${FORMAT})`,
+      remedy: 'Upgrade dbnotify. Nothing was changed.',
+    });
+  }
+  throw new NotifyError({
+    code: 'POSTGRES_RECORD_DAMAGED',
+    message: `The comment on publication ${name}, which holds dbnotify's record, cannot be read`,
+    remedy: `Put it back as it was, or have it written anew:\nCOMMENT ON PUBLICATION ${quoteName(name)} IS NULL;`,
+  });
+}
+
+function parseJson(text: string): StoredClaim | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+async function withPresentOids(catalog: CatalogConnection, claim: Claim): Promise<Claim> {
+  const renew = async <T extends NamedOid>(items: readonly T[]): Promise<T[]> => {
+    const found = await Promise.all(items.map((item) => findExactly(catalog, item)));
+    return items.flatMap((item, i) => (found[i] ? [{ ...item, oid: found[i].oid }] : []));
+  };
+  const tables = await renew(claim.tables);
+  return {
+    ...claim,
+    tables: await Promise.all(tables.map(async (table) => ({ ...table, identities: await renew(table.identities) }))),
+  };
+}

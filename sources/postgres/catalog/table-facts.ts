@@ -1,0 +1,164 @@
+import { matchName } from '../../../base/match-name.js';
+import { NotifyError } from '../../../base/notify-error.js';
+import type { TableRequest } from '../../../notifier/contract/source.js';
+import { type TableName, tableLabel } from '../../../notifier/contract/table.js';
+import type { CatalogConnection } from '../connection/catalog-connection.js';
+
+/**
+ * What the catalogue says of a table. It is read from the catalogue's own tables: `pg_partition_tree` and
+ * `pg_publication_tables` lock the user's, and would wait behind a migration.
+ */
+
+export interface NamedOid extends TableName {
+  readonly oid: number;
+}
+
+export interface RelationFacts extends NamedOid {
+  readonly kind: string;
+  readonly isLogged: boolean;
+  /** `relreplident`: default, nothing, full or index. */
+  readonly identity: 'd' | 'n' | 'f' | 'i';
+  readonly identityIndex: string | null;
+  readonly indexes: readonly string[];
+  readonly hasPrimaryKey: boolean;
+  readonly owner: string;
+  readonly isOwned: boolean;
+}
+
+export interface ColumnFacts {
+  readonly name: string;
+  readonly typeOid: number;
+  /** `attgenerated`: not, stored or virtual. */
+  readonly generated: '' | 's' | 'v';
+  readonly keyPosition: number;
+}
+
+/** A publication that holds the table, one of its partitions or a table that it is a partition of. */
+export interface Membership {
+  readonly publication: string;
+  readonly relationOid: number;
+  /** The catalogue row that makes it a member. It is another after the table has left and come back. */
+  readonly entryOid: number;
+  readonly isByName: boolean;
+  readonly hasColumnList: boolean;
+  readonly hasRowFilter: boolean;
+  readonly needsIdentity: boolean;
+  readonly sendsStoredColumns: boolean;
+  readonly isDbnotify: boolean;
+}
+
+export interface TableFacts extends RelationFacts {
+  /** At every level. */
+  readonly partitions: readonly RelationFacts[];
+  readonly ancestors: readonly RelationFacts[];
+  readonly columns: readonly ColumnFacts[];
+  readonly memberships: readonly Membership[];
+}
+
+const NAMES = `SELECT c.oid, n.nspname AS schema, c.relname AS name
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace`;
+const IS_TABLE_LIKE = `c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
+
+export async function findExactly(catalog: CatalogConnection, table: TableName): Promise<NamedOid | undefined> {
+  const query = `${NAMES} WHERE n.nspname = $1::text AND c.relname = $2::text AND ${IS_TABLE_LIKE}`;
+  return (await catalog.query<NamedOid>(query, [table.schema, table.name]))[0];
+}
+
+export async function findByOid(catalog: CatalogConnection, oid: number): Promise<NamedOid | undefined> {
+  return (await catalog.query<NamedOid>(`${NAMES} WHERE c.oid = $1`, [oid]))[0];
+}
+
+export async function findTable(catalog: CatalogConnection, request: TableRequest): Promise<NamedOid | undefined> {
+  const wanted = { schema: request.schema || 'public', name: request.name ?? '' };
+  if (!wanted.name || tableLabel(wanted).includes('\0')) {
+    throw new NotifyError({
+      code: 'POSTGRES_TABLE_NAME',
+      message: 'A PostgreSQL table needs a name, with no NUL in it',
+      remedy: 'Give "tableName", and "ownerName" if the schema is not public.',
+    });
+  }
+  const exact = await findExactly(catalog, wanted);
+  if (exact) return exact;
+  // Case is folded here, since the server folds by its locale.
+  const schemas = await catalog.query<{ name: string }>('SELECT nspname AS name FROM pg_namespace');
+  const schemaNames = matchName(wanted.schema, schemas, ({ name }) => name).map(({ name }) => name);
+  const tables = await catalog.query<NamedOid>(`${NAMES} WHERE n.nspname = ANY ($1) AND ${IS_TABLE_LIKE}`, [
+    schemaNames,
+  ]);
+  const matches = matchName(wanted.name, tables, ({ name }) => name);
+  if (matches.length <= 1) return matches[0];
+  throw new NotifyError({
+    code: 'POSTGRES_TABLE_NAME',
+    message: `${tableLabel(wanted)} could be any of ${matches.map(tableLabel).join(', ')}`,
+    remedy: 'Spell the name with the same case as the database does.',
+  });
+}
+
+export function readColumns(catalog: CatalogConnection, oid: number): Promise<ColumnFacts[]> {
+  return catalog.query<ColumnFacts>(
+    `SELECT a.attname AS name, a.atttypid AS "typeOid", a.attgenerated AS generated,
+       coalesce(array_position(k.conkey, a.attnum), 0) AS "keyPosition"
+     FROM pg_attribute a LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'p'
+     WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`,
+    [oid],
+  );
+}
+
+const FAMILY = `
+  WITH RECURSIVE below (oid, depth) AS (
+    SELECT $1::oid, 0
+    UNION ALL SELECT i.inhrelid, depth + 1 FROM below JOIN pg_inherits i ON i.inhparent = below.oid
+      JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
+  ), above (oid, depth) AS (
+    SELECT $1::oid, 0
+    UNION ALL SELECT i.inhparent, depth - 1 FROM above JOIN pg_inherits i ON i.inhrelid = above.oid
+      JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
+  )
+  SELECT c.oid, depth, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relpersistence = 'p' AS "isLogged",
+    c.relreplident AS identity, pg_get_userbyid(c.relowner) AS owner, pg_has_role(c.relowner, 'USAGE') AS "isOwned",
+    keys.*
+  FROM (SELECT * FROM below UNION SELECT * FROM above) family
+    JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace,
+    LATERAL (
+      SELECT min(x.relname::text) FILTER (WHERE i.indisreplident) AS "identityIndex",
+        coalesce(array_agg(x.relname::text), '{}') AS indexes,
+        coalesce(bool_or(i.indisprimary AND i.indimmediate), false) AS "hasPrimaryKey"
+      FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid WHERE i.indrelid = c.oid
+    ) keys
+  ORDER BY depth, c.oid`;
+
+/** Columns that only later versions have are read through `to_jsonb`. */
+function membershipQuery(version: number): string {
+  const bySchema = `UNION ALL SELECT s.pnpubid, c.oid, s.oid, NULL FROM pg_publication_namespace s
+    JOIN pg_class c ON c.relnamespace = s.pnnspid WHERE c.oid = ANY ($1)`;
+  return `
+    SELECT p.pubname AS publication, m.relation AS "relationOid", m.entry AS "entryOid",
+      m.detail IS NOT NULL AS "isByName",
+      m.detail ->> 'prattrs' IS NOT NULL AS "hasColumnList", m.detail ->> 'prqual' IS NOT NULL AS "hasRowFilter",
+      p.pubupdate OR p.pubdelete AS "needsIdentity",
+      coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false) AS "sendsStoredColumns",
+      coalesce(obj_description(p.oid, 'pg_publication') LIKE '{"dbnotify":%', false) AS "isDbnotify"
+    FROM (
+      SELECT r.prpubid, r.prrelid, r.oid, to_jsonb(r) FROM pg_publication_rel r WHERE r.prrelid = ANY ($1)
+      UNION ALL SELECT p.oid, unnest($1::oid[]), p.oid, NULL FROM pg_publication p WHERE p.puballtables
+      ${version >= 15 ? bySchema : ''}
+    ) m (publication, relation, entry, detail) JOIN pg_publication p ON p.oid = m.publication
+    ORDER BY m.entry`;
+}
+
+export async function readTableFacts(
+  catalog: CatalogConnection,
+  version: number,
+  oid: number,
+): Promise<TableFacts | undefined> {
+  const family = await catalog.query<RelationFacts & { depth: number }>(FAMILY, [oid]);
+  const table = family.find(({ depth }) => depth === 0);
+  if (!table) return undefined;
+  return {
+    ...table,
+    partitions: family.filter(({ depth }) => depth > 0),
+    ancestors: family.filter(({ depth }) => depth < 0),
+    columns: await readColumns(catalog, oid),
+    memberships: await catalog.query<Membership>(membershipQuery(version), [family.map((member) => member.oid)]),
+  };
+}

@@ -1,0 +1,149 @@
+import { once } from 'node:events';
+import { Socket } from 'node:net';
+import type pg from 'pg';
+import { LogicalReplicationService } from 'pg-logical-replication';
+import type { NotifyError } from '../../../base/notify-error.js';
+import { formatLsn, parseLsn } from '../position.js';
+import { quoteName } from '../quote.js';
+import type { PostgresSettings } from '../settings.js';
+import { clientConfig, sessionSetup } from './client-config.js';
+import { explainFailure } from './explain-failure.js';
+
+/** Also bounds how long the server keeps the slot for a connection of ours that has died. */
+const MAX_SENDER_TIMEOUT_MS = 20_000;
+const GOODBYE_TIMEOUT_MS = 1000;
+
+/** None of these may throw. */
+export interface StreamListener {
+  /** One pgoutput message. Its bytes are reused after the call. */
+  message(bytes: Buffer): void;
+  keepalive(lsn: bigint, replyWanted: boolean): void;
+  /** All the messages of one socket read have been given. */
+  endOfRead(): void;
+  failed(error: NotifyError): void;
+}
+
+export interface Sender {
+  readonly history: string;
+  readonly walEndLsn: bigint;
+  readonly pid: number;
+  readonly timeoutMs: number;
+}
+
+/**
+ * One replication connection, never reused. The library is kept from confirming anything by itself, since it would
+ * confirm what was received and not what is stored.
+ */
+export class ReplicationConnection {
+  readonly #settings: PostgresSettings;
+  readonly #socket = new Socket();
+  #service: LogicalReplicationService | undefined;
+  #client: pg.Client | undefined;
+  #listener: StreamListener | undefined;
+
+  constructor(settings: PostgresSettings) {
+    this.#settings = settings;
+  }
+
+  async connect(clientEncoding: string): Promise<Sender> {
+    const config = await clientConfig(this.#settings);
+    if (this.#socket.destroyed) throw explainFailure(new Error('it was closed'));
+    const service = new LogicalReplicationService(
+      { ...config, stream: () => this.#socket },
+      { acknowledge: { auto: false, timeoutSeconds: 0 } },
+    );
+    this.#service = service;
+    service.on('error', (error) => this.#listener?.failed(explainFailure(error)));
+    service.on('heartbeat', (lsn, _time, replyWanted) => this.#listener?.keepalive(parseLsn(lsn), replyWanted));
+    const outputPlugin = {
+      name: 'pgoutput',
+      options: undefined,
+      // The slot may not exist yet, so `stream` sends the command.
+      start: async (client: pg.Client) => {
+        this.#client = client;
+      },
+      parse: (bytes: Buffer) => this.#listener?.message(bytes),
+    };
+    await service.subscribe(outputPlugin, this.#settings.slotName).catch((error: unknown) => {
+      throw explainFailure(error);
+    });
+
+    const own = await this.#row<{ pid: number; timeoutMs: number }>(
+      `SELECT pg_backend_pid() AS pid, least(nullif(setting::int, 0), ${MAX_SENDER_TIMEOUT_MS}) AS "timeoutMs"
+       FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'`,
+    );
+    await this.#row(sessionSetup({ wal_sender_timeout: `${own.timeoutMs}`, client_encoding: clientEncoding }));
+    const system = await this.#row<{ systemid: string; timeline: string; xlogpos: string }>('IDENTIFY_SYSTEM');
+    return { ...own, history: `${system.systemid}:${system.timeline}`, walEndLsn: parseLsn(system.xlogpos) };
+  }
+
+  /** Runs a statement that may wait for as long as other transactions last. */
+  async run(statement: string): Promise<void> {
+    await this.#row(statement);
+  }
+
+  /** Resolves once the server is streaming the transactions that commit at or after `lsn`. */
+  stream(lsn: bigint, listener: StreamListener): Promise<void> {
+    const { slotName, publicationName } = this.#settings;
+    // The replication grammar has no escape strings, and takes a backslash as it is.
+    const publications = `'${quoteName(publicationName).replaceAll("'", "''")}'`;
+    const { connection } = this.#connected();
+    return new Promise((resolve, reject) => {
+      connection.once('replicationStart', () => {
+        this.#listener = listener;
+        resolve();
+      });
+      connection.stream.on('data', () => this.#listener?.endOfRead());
+      const ended = (error: unknown) => {
+        reject(explainFailure(error));
+        this.#listener?.failed(explainFailure(error));
+      };
+      this.#connected()
+        .query(
+          `START_REPLICATION SLOT ${quoteName(slotName)} LOGICAL ${formatLsn(lsn)} ` +
+            `(proto_version '1', publication_names ${publications})`,
+        )
+        .then(() => ended(new Error('the server ended the stream')), ended);
+    });
+  }
+
+  /** Lets the server forget what committed before `lsn`. With `ping`, it answers with a keepalive. */
+  sendStatus(lsn: bigint, ping: boolean): void {
+    // The library adds one, which would skip a commit that starts exactly at `lsn`.
+    void this.#service?.acknowledge(formatLsn(lsn - 1n), ping);
+  }
+
+  setPaused(paused: boolean): void {
+    const { stream } = this.#connected().connection;
+    if (paused) stream.pause();
+    else stream.resume();
+  }
+
+  /** Waits a moment for the server to hang up, by when it has read the last status and released the slot. */
+  async close(): Promise<void> {
+    const connection = this.#listener && this.#client?.connection;
+    this.#listener = undefined;
+    if (connection && !connection.stream.destroyed) {
+      const closed = once(connection.stream, 'close', { signal: AbortSignal.timeout(GOODBYE_TIMEOUT_MS) });
+      connection.stream.resume();
+      connection.end();
+      await closed.catch(() => undefined);
+    }
+    this.#socket.destroy();
+  }
+
+  #connected(): pg.Client {
+    if (!this.#client) throw new Error('the replication connection is not open');
+    return this.#client;
+  }
+
+  async #row<Row extends pg.QueryResultRow>(statement: string): Promise<Row> {
+    try {
+      const [row] = (await this.#connected().query<Row>(statement)).rows;
+      if (!row) throw new Error('the server gave an empty answer');
+      return row;
+    } catch (error) {
+      throw explainFailure(error);
+    }
+  }
+}

@@ -1,0 +1,214 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Settings } from '../../notifier/contract/plugin.js';
+import type { ChangeSink, SourceContext, SourceSession, TableRequest } from '../../notifier/contract/source.js';
+import { type TableName, type TableShape, tableKey } from '../../notifier/contract/table.js';
+import { isSenderBusy, nameTransactions, writingTransactions } from './catalog/activity.js';
+import { readServerFacts } from './catalog/server-facts.js';
+import { ShapeReader } from './catalog/shape-reader.js';
+import { readSlot } from './catalog/slot.js';
+import { findByOid, findTable, readTableFacts, type TableFacts } from './catalog/table-facts.js';
+import { CatalogConnection } from './connection/catalog-connection.js';
+import { sqlStateOf } from './connection/explain-failure.js';
+import { ReplicationConnection } from './connection/replication-connection.js';
+import { parsePosition } from './position.js';
+import { readSettings } from './settings.js';
+import { checkPrerequisites, checkSlot, claimDatabase, planDatabase } from './setup/claim-database.js';
+import type { Database } from './setup/database.js';
+import { notePendingGap } from './setup/pending-gap.js';
+import { prepareSlot, type SlotStart } from './setup/prepare-slot.js';
+import { refusalOf } from './setup/refusals.js';
+import { StatementRunner } from './setup/statement-runner.js';
+import { TableKeeper } from './setup/table-keeper.js';
+import type { ResolvedRelation } from './stream/change-decoder.js';
+import { ChangeStream } from './stream/change-stream.js';
+import type { Relation, TypeName } from './stream/pgoutput-parser.js';
+import { HistoryDiverged } from './stream/stream-cursor.js';
+
+const POLL_MS = 1000;
+const SLOT_PATIENCE_MS = 1000;
+const UNDEFINED_OBJECT = '42704';
+const UNDEFINED_FILE = '58P01';
+
+/** One run of capture over two connections. When either breaks the session is over, and the host opens another. */
+export class PostgresSession implements SourceSession {
+  readonly #database: Database;
+  readonly #ended: AbortController;
+  readonly #replication: ReplicationConnection;
+  readonly #shapes: ShapeReader;
+  readonly #keeper: TableKeeper;
+  readonly #describedOids = new Set<number>();
+  #sink: ChangeSink | undefined;
+  #stream: ChangeStream | undefined;
+  #streaming: Promise<void> | undefined;
+  #closed: Promise<void> | undefined;
+
+  static async open(given: Settings, context: SourceContext): Promise<PostgresSession> {
+    const settings = readSettings(given, context.name);
+    const catalog = new CatalogConnection(settings);
+    const giveUp = () => catalog.close();
+    context.signal.throwIfAborted();
+    context.signal.addEventListener('abort', giveUp);
+    try {
+      const server = await readServerFacts(catalog);
+      const runner = new StatementRunner(catalog, context.log, server.role);
+      return new PostgresSession({ settings, context, server, catalog, runner });
+    } catch (error) {
+      giveUp();
+      throw error;
+    } finally {
+      context.signal.removeEventListener('abort', giveUp);
+    }
+  }
+
+  private constructor(database: Database) {
+    const { name, ownerId, takeOver, memory, log, signal } = database.context;
+    this.#ended = new AbortController();
+    this.#database = { ...database, context: { name, ownerId, takeOver, memory, log, signal: this.#ended.signal } };
+    this.#replication = new ReplicationConnection(database.settings);
+    this.#shapes = new ShapeReader(database.catalog, memory);
+    this.#keeper = new TableKeeper({
+      database: this.#database,
+      shapes: this.#shapes,
+      report: (gap) => this.#started(this.#stream).report(gap),
+      fail: (error) => this.#fail(error),
+    });
+    signal.addEventListener('abort', () => void this.close(), { once: true });
+  }
+
+  async describe(request: TableRequest): Promise<TableShape | undefined> {
+    const { catalog, server, settings } = this.#database;
+    const found = await findTable(catalog, request);
+    const table = found && (await readTableFacts(catalog, server.version, found.oid));
+    if (!table) return undefined;
+    const refusal = refusalOf(table, settings.publicationName, server.version);
+    if (refusal) throw refusal;
+    this.#describedOids.add(table.oid);
+    return this.#shapes.ofTable(table, server.version);
+  }
+
+  async start(sink: ChangeSink, position: string | undefined): Promise<void> {
+    const database = this.#database;
+    const { catalog, settings, server, context } = database;
+    const stored = position === undefined ? undefined : parsePosition(position);
+    const plan = await planDatabase(database);
+    checkPrerequisites(database, plan);
+    const slot = await readSlot(catalog, settings.slotName);
+    checkSlot(database, slot);
+    // Asked for UTF-8, a SQL_ASCII database would fail for good at the first value that is not.
+    const sender = await this.#replication.connect(server.encoding === 'SQL_ASCII' ? 'SQL_ASCII' : 'UTF8');
+    await claimDatabase(database, plan, { hasPast: stored !== undefined, tables: () => this.#describedTables() });
+    if (server.anyStandbyIsSynchronous) {
+      context.log.warn({}, 'synchronous_standby_names holds *, so commits may wait for dbnotify; name the standbys');
+    }
+
+    this.#sink = sink;
+    catalog.onLost = (error) => this.#fail(error);
+    this.#pollUntilEnded().catch((error: unknown) => this.#fail(error));
+    const connection = this.#replication;
+    this.#streaming = this.#startStream({ connection, sender, sink, slot, stored, isPublicationNew: plan.isNew });
+    // A new slot waits for open transactions, for hours if they last. `watch` can say so, and this cannot.
+    if (!(await this.#isStreamingSoon())) this.#streaming.catch((error: unknown) => this.#fail(error));
+  }
+
+  async watch(table: TableName, waiting: (reason: string) => void): Promise<void> {
+    let told = '';
+    while (!(await this.#isStreamingSoon())) {
+      const names = nameTransactions(await writingTransactions(this.#database.catalog));
+      if (names !== told) waiting(`the new replication slot is waiting for open transactions: ${names}`);
+      told = names;
+    }
+    await this.#keeper.watch(table, waiting);
+  }
+
+  unwatch(table: TableName): Promise<void> {
+    return this.#keeper.unwatch(table);
+  }
+
+  confirm(position: string): void {
+    this.#stream?.confirm(position);
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= this.#close();
+    return this.#closed;
+  }
+
+  async #close(): Promise<void> {
+    this.#stream?.stop();
+    this.#ended.abort();
+    this.#database.catalog.close();
+    // The host may pass on its last confirmation just after it aborts the signal.
+    await delay(0);
+    this.#stream?.sendStatus();
+    await this.#replication.close();
+  }
+
+  async #startStream(start: SlotStart): Promise<void> {
+    const { catalog, server, context } = this.#database;
+    const cursor = await prepareSlot(this.#database, start);
+    context.signal.throwIfAborted();
+    this.#stream = new ChangeStream({
+      connection: start.connection,
+      sink: start.sink,
+      cursor,
+      repairText: server.encoding === 'SQL_ASCII',
+      senderTimeoutMs: start.sender.timeoutMs,
+      resolve: (relation, typeNames) => this.#resolve(relation, typeNames),
+      isSenderBusy: () => isSenderBusy(catalog, start.sender.pid),
+      fail: (error) => this.#streamFailed(error),
+    });
+    await this.#stream.start();
+  }
+
+  #isStreamingSoon(): Promise<boolean> {
+    const streaming = this.#started(this.#streaming).then(() => true);
+    return Promise.race([streaming, delay(SLOT_PATIENCE_MS, false, { ref: false })]);
+  }
+
+  async #resolve(relation: Relation, typeNames: ReadonlyMap<number, TypeName>): Promise<ResolvedRelation> {
+    const shape = await this.#shapes.ofRelation(relation, typeNames);
+    const now = await findByOid(this.#database.catalog, relation.oid);
+    const isMisnamed = now && tableKey(now) !== tableKey(relation) && this.#keeper.wasWatched(now);
+    return { shape, watchedAs: isMisnamed ? now : undefined };
+  }
+
+  async #describedTables(): Promise<TableFacts[]> {
+    const { catalog, server } = this.#database;
+    const tables = await Promise.all(
+      [...this.#describedOids].map((oid) => readTableFacts(catalog, server.version, oid)),
+    );
+    return tables.filter((table) => table !== undefined);
+  }
+
+  /** Also notices a server that is shutting down, which would otherwise wait for a paused stream to be read. */
+  async #pollUntilEnded(): Promise<void> {
+    for (;;) {
+      await delay(POLL_MS, undefined, { signal: this.#ended.signal });
+      await this.#keeper.poll();
+    }
+  }
+
+  /** These failures would come again at the same place, so the next start is told to go past them. */
+  #streamFailed(error: unknown): void {
+    const { memory } = this.#database.context;
+    try {
+      if (error instanceof HistoryDiverged) notePendingGap(memory, 'restored');
+      else if (sqlStateOf(error) === UNDEFINED_OBJECT) notePendingGap(memory, 'publicationMissing');
+      else if (sqlStateOf(error) === UNDEFINED_FILE && /WAL/.test(String(error))) notePendingGap(memory, 'slotInvalid');
+      this.#fail(error);
+    } catch (memoryError) {
+      this.#fail(memoryError);
+    }
+  }
+
+  #fail(error: unknown): void {
+    if (this.#ended.signal.aborted) return;
+    void this.close();
+    this.#sink?.fail(error);
+  }
+
+  #started<T>(part: T | undefined): T {
+    if (part === undefined) throw new Error('the session has not been started');
+    return part;
+  }
+}

@@ -1,0 +1,14 @@
+import type { SourceContext } from '../../../notifier/contract/source.js';
+import type { ServerFacts } from '../catalog/server-facts.js';
+import type { CatalogConnection } from '../connection/catalog-connection.js';
+import type { PostgresSettings } from '../settings.js';
+import type { StatementRunner } from './statement-runner.js';
+
+/** What every step of setting up works with. */
+export interface Database {
+  readonly settings: PostgresSettings;
+  readonly context: SourceContext;
+  readonly server: ServerFacts;
+  readonly catalog: CatalogConnection;
+  readonly runner: StatementRunner;
+}

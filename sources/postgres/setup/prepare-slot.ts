@@ -1,0 +1,78 @@
+import { NotifyError } from '../../../base/notify-error.js';
+import type { ChangeSink } from '../../../notifier/contract/source.js';
+import { readSlot, type Slot } from '../catalog/slot.js';
+import type { ReplicationConnection, Sender } from '../connection/replication-connection.js';
+import { type DatabaseGap, databaseGaps } from '../gaps.js';
+import { formatLsn, formatPosition, type Position, parseLsn } from '../position.js';
+import { quoteText } from '../quote.js';
+import { StreamCursor } from '../stream/stream-cursor.js';
+import type { Database } from './database.js';
+import { notePendingGap, pendingGap } from './pending-gap.js';
+
+export interface SlotStart {
+  readonly connection: ReplicationConnection;
+  readonly sender: Sender;
+  readonly sink: ChangeSink;
+  readonly slot: Slot | undefined;
+  readonly stored: Position | undefined;
+  /** A slot that is older than its publication fails at the first change that it meets from before. */
+  readonly isPublicationNew: boolean;
+}
+
+export function planSlot(slotName: string): string {
+  return `SELECT pg_create_logical_replication_slot(${quoteText(slotName)}, 'pgoutput')`;
+}
+
+/** Makes the slot if need be, reports any gap between it and the stored position, and says where to read from. */
+export async function prepareSlot(database: Database, start: SlotStart): Promise<StreamCursor> {
+  const { settings, context, catalog } = database;
+  const { connection, sender, sink, slot, stored } = start;
+  const noted = pendingGap(context.memory);
+  const gap = noted ?? findGap(start);
+  const run = async (sql: string) => {
+    await connection.run(sql);
+    context.log.info({ sql }, 'ran set-up statement');
+  };
+
+  const isUnreadable =
+    slot?.isInvalid || start.isPublicationNew || gap === 'slotInvalid' || gap === 'publicationMissing';
+  if (gap && !noted) notePendingGap(context.memory, gap);
+  if (slot && isUnreadable) await run(`SELECT pg_drop_replication_slot(${quoteText(settings.slotName)})`);
+  if (!slot || isUnreadable) await run(planSlot(settings.slotName));
+
+  const confirmed = (await readSlot(catalog, settings.slotName))?.confirmedLsn;
+  context.signal.throwIfAborted();
+  if (!confirmed) throw slotChanged(settings.slotName);
+  const slotLsn = parseLsn(confirmed);
+  if (stored && !gap) {
+    if (slotLsn > stored.lsn) throw slotChanged(settings.slotName);
+    return new StreamCursor(stored, slotLsn);
+  }
+
+  const position = { history: sender.history, lsn: slotLsn };
+  if (gap) {
+    const data = { slot: settings.slotName, resumedAt: confirmed, ...(stored && { stoppedAt: formatLsn(stored.lsn) }) };
+    sink.gap({ ...databaseGaps[gap], data }, formatPosition(position));
+    notePendingGap(context.memory, undefined);
+  } else {
+    sink.flush(formatPosition(position));
+  }
+  return new StreamCursor(position, slotLsn);
+}
+
+function findGap({ slot, stored, sender }: SlotStart): DatabaseGap | undefined {
+  if (!stored) return undefined;
+  if (stored.history !== sender.history || stored.lsn > sender.walEndLsn) return 'restored';
+  if (!slot) return 'slotMissing';
+  if (slot.isInvalid || !slot.confirmedLsn) return 'slotInvalid';
+  return parseLsn(slot.confirmedLsn) > stored.lsn ? 'slotAhead' : undefined;
+}
+
+function slotChanged(slotName: string): NotifyError {
+  return new NotifyError({
+    code: 'POSTGRES_SLOT_ACTIVE',
+    message: `Another process changed slot ${slotName} while capture was starting`,
+    remedy: 'Let nothing else use the slot.',
+    transient: true,
+  });
+}

@@ -1,0 +1,68 @@
+import { NotifyError } from '../../../base/notify-error.js';
+import type { Log } from '../../../notifier/contract/plugin.js';
+import type { CatalogConnection } from '../connection/catalog-connection.js';
+import { sqlStateOf } from '../connection/explain-failure.js';
+import { quoteName } from '../quote.js';
+import { type Statement, script, setupNeeded } from './plan.js';
+
+/** The longest that the application can queue behind a statement of ours that is waiting for a lock. */
+const LOCK_TIMEOUT_MS = 50;
+const LOCK_NOT_AVAILABLE = '55P03';
+
+export class StatementRunner {
+  readonly #catalog: CatalogConnection;
+  readonly #log: Log;
+  readonly #role: string;
+
+  constructor(catalog: CatalogConnection, log: Log, role: string) {
+    this.#catalog = catalog;
+    this.#log = log;
+    this.#role = role;
+  }
+
+  /**
+   * Runs all of a plan, or refuses it with nothing changed. Stops early at a statement whose lock is taken, and returns
+   * that one.
+   */
+  async run(statements: readonly Statement[]): Promise<Statement | undefined> {
+    this.#check(statements);
+    for (const statement of statements) {
+      try {
+        await this.#catalog.query(`SET LOCAL lock_timeout = ${LOCK_TIMEOUT_MS}; ${statement.sql}`);
+      } catch (error) {
+        if (sqlStateOf(error) === LOCK_NOT_AVAILABLE) return statement;
+        throw error;
+      }
+      this.#log.info({ sql: statement.sql }, 'ran set-up statement');
+    }
+    return undefined;
+  }
+
+  /** For a caller that is called again, and so need not wait for a lock itself. */
+  async runOrDefer(statements: readonly Statement[]): Promise<void> {
+    const blocked = await this.run(statements);
+    if (!blocked) return;
+    throw new NotifyError({
+      code: 'POSTGRES_LOCK_BUSY',
+      message: `Another transaction holds a lock that this needs: ${blocked.sql}`,
+      remedy: 'None is needed: it is tried again.',
+      transient: true,
+    });
+  }
+
+  #check(statements: readonly Statement[]): void {
+    const risk = statements.find((statement) => statement.risk)?.risk;
+    if (risk) throw setupNeeded(`${risk}. To accept that, run this yourself`, statements);
+    const roles = [...new Set(statements.flatMap(({ missingRoles }) => missingRoles))];
+    if (roles.length === 0) return;
+    const grant = `GRANT ${roles.map(quoteName).join(', ')} TO ${quoteName(this.#role)};`;
+    const byHand = statements.some(({ isRecord }) => !isRecord)
+      ? `Have the owner run:\n${script(statements)}\nOr let`
+      : 'Let';
+    throw new NotifyError({
+      code: 'POSTGRES_PRIVILEGE',
+      message: `Role ${this.#role} may not alter what belongs to ${roles.join(' and ')}`,
+      remedy: `${byHand} it act as the owner:\n${grant}`,
+    });
+  }
+}
