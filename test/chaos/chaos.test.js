@@ -1,0 +1,34 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { needs } from '../support/programs.js';
+import { DEFAULT_SEED } from '../support/random.js';
+import { runChaos } from './chaos.js';
+import { check } from './checker.js';
+
+describe('a short chaos run', needs('postgres', 'mosquitto'), () => {
+  test('loses nothing, keeps order, and repeats nothing at QoS 2', async () => {
+    const { findings, changes } = await runChaos({ seed: DEFAULT_SEED, changes: 28_000, faults: 28 });
+    assert.deepEqual(findings, []);
+    assert.ok(changes >= 28_000);
+  });
+
+  test('notices a host that takes unanswered messages for delivered', async () => {
+    const { findings } = await runChaos({ seed: 1, changes: 14_000, faults: 14, sabotage: 'lose' });
+    assert.match(findings.join('\n'), /: lost: /);
+  });
+});
+
+test('the checker names each kind of fault', () => {
+  const findings = (arrived, exactlyOnce = true) => {
+    const messages = arrived.split(' ').map(([what, changeId = what]) => ({ what, changeId }));
+    return check(['a', 'b', 'c'], messages, { exactlyOnce }).findings.map((finding) => finding.split(':')[0]);
+  };
+  assert.deepEqual(findings('a b c'), []);
+  assert.deepEqual(findings('a c'), ['lost']);
+  assert.deepEqual(findings('a b x c'), ['never happened']);
+  assert.deepEqual(findings('a1 c2 b3'), ['out of order']);
+  assert.deepEqual(findings('a2 b1 c3'), ['changeId out of order']);
+  assert.deepEqual(findings('a b b c'), ['repeated']);
+  assert.deepEqual(findings('a b b c', false), []);
+  assert.deepEqual(findings('a b bx c', false), ['repeated under another changeId']);
+});

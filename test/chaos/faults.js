@@ -1,0 +1,81 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as hold } from 'node:timers/promises';
+
+/** Each fault with how often it is drawn. The timers here are how long a fault lasts, not waits for a result. */
+export function createFaults(world, random) {
+  const { project, postgres, mosquitto, proxies } = world;
+  const direction = () => random.pick(['up', 'down', 'both']);
+  let edits = 0;
+  let extraFile = false;
+
+  async function restartHost(signal) {
+    await world.host.stop(signal);
+    world.startHost();
+    // Now and then it is killed again while it recovers.
+    if (!random.chance(0.15)) return;
+    await hold(random.integer(150, 700));
+    await world.host.kill();
+    world.startHost();
+  }
+
+  async function freeze(proxy, then) {
+    proxy.freeze(direction());
+    await hold(random.integer(20, 400));
+    await then();
+    proxy.thaw();
+  }
+
+  const faults = {
+    'host killed': [6, () => restartHost('SIGKILL')],
+    'host killed with acknowledgements held back': [
+      3,
+      () => freeze(proxies.broker, () => restartHost('SIGKILL').then(proxies.broker.cut)),
+    ],
+    'host stopped': [1, () => restartHost('SIGTERM')],
+    'PostgreSQL restarted': [1, () => postgres.stop('fast').then(postgres.start)],
+    'PostgreSQL crashed': [1, () => postgres.stop('immediate').then(postgres.start)],
+    'Mosquitto restarted': [2, () => mosquitto.stop().then(mosquitto.start)],
+    'broker connection cut': [2, () => proxies.broker.cut()],
+    'database connection cut': [2, () => proxies.database.cut()],
+    'broker connection frozen': [1, () => freeze(proxies.broker, () => {})],
+    'broker connection frozen, then cut': [2, () => freeze(proxies.broker, proxies.broker.cut)],
+    'database connection frozen, then cut': [2, () => freeze(proxies.database, proxies.database.cut)],
+    'file edited': [2, () => world.writeFile(random.pick(world.databases), ++edits)],
+    'file broken': [1, () => project.writeTable(world.fileNames[random.pick(world.databases).name], '{"tableName": ')],
+    'file renamed': [
+      1,
+      () => {
+        const { name } = random.pick(world.databases);
+        const path = () => join(project.configDir, 'dbnotify', world.fileNames[name]);
+        const from = path();
+        world.fileNames[name] = `${name}-${++edits}.json`;
+        renameSync(from, path());
+      },
+    ],
+    'file added or deleted': [
+      1,
+      () => {
+        extraFile = !extraFile;
+        const entry = {
+          topic: 'extra',
+          brokerConnectionName: 'broker',
+          QoS: random.integer(0, 2),
+          recordFilter: 'id % 9 == 0',
+        };
+        const { name } = random.pick(world.databases);
+        if (extraFile)
+          project.writeTable('extra', { databaseName: name, tableName: 'things', publishMqttMessages: [entry] });
+        else project.removeTable('extra');
+      },
+    ],
+  };
+
+  const deck = Object.entries(faults).flatMap(([name, [weight, inject]]) => Array(weight).fill({ name, inject }));
+  let hand = [];
+  /** Draws without replacement, so that even a short run meets many kinds. */
+  return () => {
+    if (hand.length === 0) hand = [...deck];
+    return hand.splice(random.integer(0, hand.length - 1), 1)[0];
+  };
+}

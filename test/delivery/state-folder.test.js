@@ -1,0 +1,81 @@
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import Database from 'better-sqlite3';
+import { freePort } from '../support/folders.js';
+import { createShop } from '../support/shop.js';
+
+const RUN = ['run', '--http', 'off'];
+
+async function createOfflineShop(t) {
+  const brokers = { main: `mqtt://127.0.0.1:${await freePort()}` };
+  return createShop(t, { brokers, entries: [{ topic: 'items' }], connections: { journal: { maxBytes: 2 ** 20 } } });
+}
+
+const contentsOf = (folder) =>
+  readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ name }) => [name, readFileSync(join(folder, name))]);
+
+function patch(path, change) {
+  const bytes = readFileSync(path);
+  writeFileSync(path, change(bytes) ?? bytes);
+}
+
+test('the state folder is private, and has one host at a time', async (t) => {
+  const shop = await createOfflineShop(t);
+  const host = await shop.start().ready();
+  assert.equal(statSync(shop.stateDir).mode & 0o777, 0o700);
+  const second = await shop.command(RUN);
+  assert.equal(second.status, 1);
+  assert.match(second.stderr, /already running.*STATE_IN_USE/);
+  await host.kill();
+  await shop.start().ready();
+});
+
+const SPOILED = {
+  'is newer': [
+    'STATE_NEWER',
+    (path) => {
+      const db = new Database(path);
+      db.pragma('user_version = 999');
+      db.close();
+    },
+  ],
+  'is empty': ['STATE_DAMAGED', (path) => writeFileSync(path, '')],
+  'is cut short': ['STATE_DAMAGED', (path) => patch(path, (bytes) => bytes.subarray(0, bytes.length / 2))],
+  'is something else': ['STATE_DAMAGED', (path) => writeFileSync(path, 'not a database\n'.repeat(999))],
+  'has one wrong byte in a stored row': [
+    'STATE_DAMAGED',
+    (path) => patch(path, (bytes) => void bytes.write('y', bytes.lastIndexOf('x'.repeat(500)))),
+  ],
+  'has lost its main file': [
+    'STATE_DAMAGED',
+    (path) => {
+      rmSync(path);
+      writeFileSync(`${path}-wal`, 'left behind');
+    },
+  ],
+};
+
+test('a state folder that cannot be trusted is refused in plain words, and left as it is', async (t) => {
+  const shop = await createOfflineShop(t);
+  const host = await shop.start().ready();
+  shop.add(2000, { note: 'x'.repeat(1000) });
+  await host.waitForLog('journal full');
+  assert.equal(await host.stop(), 0);
+  const path = join(shop.stateDir, 'state.db');
+  const sound = readFileSync(path);
+  for (const [name, [code, spoil]] of Object.entries(SPOILED)) {
+    await t.test(`one that ${name}`, async () => {
+      writeFileSync(path, sound);
+      spoil(path);
+      const before = contentsOf(shop.stateDir);
+      const { status, stderr } = await shop.command(RUN, { timeoutMs: 20_000 });
+      assert.equal(status, 1);
+      assert.match(stderr, new RegExp(`^${shop.stateDir}: .*\\[${code}]\\n  \\w.*\\n$`));
+      assert.deepEqual(contentsOf(shop.stateDir), before);
+    });
+  }
+});
