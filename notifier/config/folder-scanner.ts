@@ -1,6 +1,5 @@
-// Reads the config folder again and again at little cost, by reading only the files whose `stat` has changed.
-// Timestamps may be as coarse as two seconds, so two writes can leave the same `stat`: it is trusted only once it is
-// older than that.
+// Reads the config folder again and again at little cost, by reading only what has a new `stat`. Timestamps may be as
+// coarse as two seconds, so two writes can leave the same `stat`: it is trusted only once it is older than that.
 
 import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
@@ -18,19 +17,24 @@ const TIMESTAMP_GRAIN_MS = 2_500;
 /** In a larger folder the files take turns, unless an event or the folder's own timestamp points at them. */
 const STATS_PER_SCAN = 100;
 
-interface Known {
-  readonly stamp: string;
-  readonly stampSinceMs: number;
-  readonly content: FileContent;
+interface Stamp {
+  readonly text: string;
+  readonly sinceMs: number;
   readonly trusted: boolean;
+}
+
+interface Known {
+  readonly stamp: Stamp;
+  readonly content: FileContent | undefined;
 }
 
 export class FolderScanner {
   readonly #configDir: string;
   #known = new Map<string, Known>();
   #hinted = new Set<string>();
-  #folderStamp = '';
+  #folderStamp: Stamp | undefined;
   #folderId: string | undefined;
+  #snapshot: ConfigSnapshot | undefined;
   #scans = 0;
 
   constructor(configDir: string) {
@@ -46,44 +50,58 @@ export class FolderScanner {
     this.#hinted.add(basename(path));
   }
 
+  /** Returns the same object as last time when there is no sign of a change. */
   async scan(): Promise<ConfigSnapshot> {
+    const folder = await statOf(join(this.#configDir, TABLES_FOLDER));
+    const before = this.#folderStamp;
+    this.#folderStamp = stampOf(folder, before);
+    this.#folderId = folder && `${folder.dev}:${folder.ino}:${folder.birthtimeMs}`;
+    const stale = await this.#findStale(this.#folderStamp.text !== before?.text);
+    const isListed = this.#folderStamp === before && this.#snapshot?.tables instanceof Map;
+    if (this.#snapshot && isListed && stale.size === 0) return this.#snapshot;
+
+    const next = new Map<string, Known>();
+    this.#snapshot = await readConfigFolder(this.#configDir, async (path) => {
+      const earlier = this.#known.get(path);
+      const known =
+        earlier && !stale.has(path)
+          ? earlier
+          : { stamp: stampOf(await statOf(path), earlier?.stamp), content: await readConfigFile(path) };
+      next.set(path, known);
+      return known.content;
+    });
+    // In a fixed order, so that no file misses its turn.
+    this.#known = new Map([...next].sort(([a], [b]) => (a < b ? -1 : 1)));
+    return this.#snapshot;
+  }
+
+  async #findStale(checkAll: boolean): Promise<Set<string>> {
     const hinted = this.#hinted.add(CONNECTIONS_FILE);
     this.#hinted = new Set();
-    const folder = await statOf(join(this.#configDir, TABLES_FOLDER));
-    const folderChanged = stampOf(folder) !== this.#folderStamp;
-    this.#folderStamp = stampOf(folder);
-    this.#folderId = folder && `${folder.dev}:${folder.ino}:${folder.birthtimeMs}`;
-
-    const turns = Math.ceil(this.#known.size / STATS_PER_SCAN) || 1;
+    const turns = Math.ceil(this.#known.size / STATS_PER_SCAN);
     let turn = this.#scans++;
-    const next = new Map<string, Known>();
-    const snapshot = await readConfigFolder(this.#configDir, async (path) => {
-      const known = this.#known.get(path);
-      const due = turn++ % turns === 0 || folderChanged || hinted.has(basename(path));
-      const current = known?.trusted && !due ? known : await refresh(path, known);
-      if (current) next.set(path, current);
-      return current?.content;
-    });
-    this.#known = next;
-    return snapshot;
+    const stale = new Set<string>();
+    const checks: Promise<unknown>[] = [];
+    for (const [path, { stamp, content }] of this.#known) {
+      const isDue = turn++ % turns === 0 || checkAll || hinted.has(basename(path));
+      if (!stamp.trusted || !Buffer.isBuffer(content)) stale.add(path);
+      else if (isDue) checks.push(statOf(path).then((stats) => stampOf(stats, stamp) === stamp || stale.add(path)));
+    }
+    await Promise.all(checks);
+    return stale;
   }
-}
-
-async function refresh(path: string, known: Known | undefined): Promise<Known | undefined> {
-  const stats = await statOf(path);
-  const stamp = stampOf(stats);
-  if (known?.trusted && known.stamp === stamp) return known;
-  const nowMs = performance.now();
-  const stampSinceMs = known?.stamp === stamp ? known.stampSinceMs : nowMs;
-  const ageMs = Math.max(nowMs - stampSinceMs, stats ? Date.now() - stats.ctimeMs : 0);
-  const content = await readConfigFile(path);
-  return content && { stamp, stampSinceMs, content, trusted: Buffer.isBuffer(content) && ageMs > TIMESTAMP_GRAIN_MS };
 }
 
 function statOf(path: string): Promise<Stats | undefined> {
   return stat(path).catch(() => undefined);
 }
 
-function stampOf(stats: Stats | undefined): string {
-  return stats ? `${stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}` : '';
+/** Returns `earlier` itself only if that proves that nothing has changed. */
+function stampOf(stats: Stats | undefined, earlier: Stamp | undefined): Stamp {
+  const text = stats ? `${stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}` : '';
+  if (earlier?.trusted && earlier.text === text) return earlier;
+  const nowMs = performance.now();
+  const sinceMs = earlier?.text === text ? earlier.sinceMs : nowMs;
+  const ageMs = Math.max(nowMs - sinceMs, stats ? Date.now() - stats.ctimeMs : 0);
+  return { text, sinceMs, trusted: ageMs > TIMESTAMP_GRAIN_MS };
 }

@@ -28,11 +28,11 @@ interface Change {
 export class SnapshotSettler {
   readonly #accepted: Map<string, FileContent>;
   #changes = new Map<string, Change>();
-  #snapshot: ConfigSnapshot;
+  #lastScan: ConfigSnapshot;
 
   constructor(initial: ConfigSnapshot) {
     this.#accepted = flatten(initial);
-    this.#snapshot = initial;
+    this.#lastScan = initial;
   }
 
   /** Whether a change is waiting, so that another scan should follow soon. */
@@ -42,7 +42,8 @@ export class SnapshotSettler {
 
   /** Takes a scan and the times between which it ran. Returns the snapshot to act on, if there is a new one. */
   observe(scan: ConfigSnapshot, startMs: number, endMs: number): ConfigSnapshot | undefined {
-    this.#track(scan, endMs);
+    if (scan !== this.#lastScan) this.#track(scan, endMs);
+    this.#lastScan = scan;
     const ready = this.#ready(startMs);
     for (const { key, content } of ready) {
       this.#changes.delete(key);
@@ -52,11 +53,10 @@ export class SnapshotSettler {
     const folder = this.#accepted.get(FOLDER);
     if (!ready.some(({ key }) => !isTable(key) || !(folder instanceof NotifyError))) return undefined;
     const tables = [...this.#accepted].filter(([key]) => isTable(key)).sort(([a], [b]) => (a < b ? -1 : 1));
-    this.#snapshot = {
-      connections: this.#accepted.get(CONNECTIONS) ?? this.#snapshot.connections,
+    return {
+      connections: this.#accepted.get(CONNECTIONS) ?? scan.connections,
       tables: folder instanceof NotifyError ? folder : new Map(tables),
     };
-    return this.#snapshot;
   }
 
   #track(scan: ConfigSnapshot, nowMs: number): void {
