@@ -1,0 +1,77 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { parseFilter } from '../../dist/filters/index.js';
+import { compileRoute } from '../../dist/notifier/routes/compile-route.js';
+import { createRandom } from '../support/random.js';
+import { arrayOf, changeOf, collector, entryOf, metadata, ORIGIN, shapeOf, strictText, UNCHANGED } from './fixtures.js';
+import { plainMessage } from './plain-encoder.js';
+import { listOf, randomText, randomValue, SCALAR_KINDS } from './random-values.js';
+
+const TAG_RULES = ['forEachField', 'forPrimaryKeyFields', 'never'];
+
+function randomType(random) {
+  const kind = random.pick(SCALAR_KINDS);
+  return random.pick([kind, kind, kind, 'any', arrayOf(kind, random.pick([',', ';'])), arrayOf(arrayOf(kind))]);
+}
+
+function randomEntry(random, names) {
+  const flags = [
+    'fixedOutput',
+    'skipUnchanged',
+    'revealBeforeValueOnFilteredInsert',
+    'revealAfterValueOnFilteredDelete',
+  ];
+  return entryOf({
+    ...Object.fromEntries(flags.map((flag) => [flag, random.chance(0.5)])),
+    filter: random.chance(0.5) ? parseFilter('shown') : undefined,
+    triggers: ['insert', 'update', 'delete'].filter(() => random.chance(0.85)),
+    includedFields: random.chance(0.5) ? [] : names.filter(() => random.chance(0.5)).reverse(),
+    includeMetadata: random.chance(0.5) ? [] : metadata([random.pick(['site', 'serverName']), [randomText(random)]]),
+    includePrimaryKey: random.pick(TAG_RULES),
+    tagChanges: random.pick(TAG_RULES),
+    recordFormat: random.pick(['fields', 'fields', 'row', 'buffer']),
+    numberFormat: random.pick(['number', 'string']),
+  });
+}
+
+function randomChange(random, shape, numberFormat) {
+  const row = () => shape.columns.map(({ type }) => randomValue(random, type, numberFormat));
+  const before = random.chance(0.75) ? row() : undefined;
+  const keepOld = (value, index) => (before && random.chance(0.6) ? before[index] : value);
+  const commit = {
+    position: BigInt(random.integer(0, 2 ** 31)) << 30n,
+    committedAtMs: random.integer(0, 3) * 1e12 + random.integer(0, 2500),
+    id: random.chance(0.7) ? String(random.integer(1, 2 ** 32)) : undefined,
+  };
+  const after = !before || random.chance(0.7) ? row().map(keepOld) : undefined;
+  return { before, after, commit, ordinal: random.pick([0, 17, 2 ** 20, 2 ** 40 - 1]) };
+}
+
+test('the compiled encoder gives the same bytes as a plain one, and never overwrites them', () => {
+  const random = createRandom();
+  const { sent, out } = collector();
+  const expected = [];
+  for (let round = 0; round < 300; round++) {
+    const names = listOf(random.integer(0, 8), (index) => `c${index}${randomText(random).slice(0, 1)}`.toWellFormed());
+    const types = { shown: 'boolean', ...Object.fromEntries(names.map((name) => [name, randomType(random)])) };
+    const shape = shapeOf(types, names.filter(() => random.chance(0.3)).reverse());
+    const entry = randomEntry(random, Object.keys(types));
+    const route = compileRoute(entry, ORIGIN, shape);
+    for (let step = 0; step < 8; step++) {
+      const change = randomChange(random, shape, entry.numberFormat);
+      const before = change.before?.map(({ stored }) => stored);
+      const after = change.after?.map((value, index) =>
+        value === change.before?.[index] && random.chance(0.3) ? UNCHANGED : value.stored,
+      );
+      route.render(changeOf({ ...change, before, after }), out);
+      const message = plainMessage(entry, shape, change, (row) => !entry.filter || row[0].stored === 't');
+      if (message) expected.push(message);
+      assert.equal(sent.length, expected.length, `seed ${random.seed}, round ${round}`);
+    }
+  }
+  assert.ok(new Set(sent.map(({ payload }) => payload.buffer)).size > 3, 'several slabs were filled');
+  for (const [index, message] of expected.entries()) {
+    assert.equal(strictText(sent[index].payload), message, `seed ${random.seed}, message ${index}`);
+    JSON.parse(message);
+  }
+});
