@@ -1,5 +1,6 @@
 import { destination, type Logger, pino } from 'pino';
-import { type ErrorDetails, formatError } from '../base/notify-error.js';
+import { formatLogRecord } from './terminal/format-log-record.js';
+import { wantsColour } from './terminal/style.js';
 
 /** JSON lines, or on a terminal a line for a person with each error spelt out under it. */
 export async function createLog(): Promise<Logger> {
@@ -13,19 +14,11 @@ export async function createLog(): Promise<Logger> {
   return pino(
     build({
       sync: true,
-      colorize: !process.env.NO_COLOR,
+      colorize: wantsColour(),
       translateTime: 'SYS:HH:MM:ss',
       hideObject: true,
       ignore: 'pid,hostname',
-      messageFormat: readableLine,
+      messageFormat: (record) => formatLogRecord(record).join('\n'),
     }),
   );
-}
-
-function readableLine(record: Record<string, unknown>): string {
-  const { msg, error, moreErrors, level: _level, time: _time, pid: _pid, hostname: _hostname, ...fields } = record;
-  const pairs = Object.entries(fields).map(([key, value]) => ` ${key}=${JSON.stringify(value)}`);
-  const errors = [error ?? [], moreErrors ?? []].flat() as ErrorDetails[];
-  const details = errors.flatMap((each) => (typeof each === 'object' ? formatError(each) : String(each)).split('\n'));
-  return [`${msg}${pairs.join('')}`, ...details.map((line) => `    ${line}`)].join('\n');
 }

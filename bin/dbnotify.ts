@@ -20,6 +20,14 @@ command('run', 'Capture and publish changes until stopped.')
   .option('--take-over', 'claim databases that belong to another state folder, and report a gap')
   .action(async (options) => (await import('./run.js')).run(options));
 
+// Its folders have no defaults, so that it never touches a real set-up by accident.
+program
+  .command('demo')
+  .description('Watch rows enter, change in and leave a view of a sample shop. Needs no server.')
+  .option('--config <dir>', 'a new or empty folder for the sample, which is kept (default: a temporary one)')
+  .option('--state <dir>', 'a new or empty state folder, which is kept (default: a temporary one)')
+  .action(async (options) => (await import('./demo.js')).demo(options));
+
 function exitStatus(thrown: unknown): number {
   if (thrown instanceof CommanderError) return thrown.exitCode === 0 ? 0 : 2;
   const remedy = 'This is a fault in dbnotify. Run it with DBNOTIFY_TRACE=1, and report what that prints.';

@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import { connectAsync } from 'mqtt';
+import { type Logger, pino } from 'pino';
+import { type ErrorDetails, messageOf, NotifyError } from '../base/notify-error.js';
+import { aborted, closeQuietly, pause } from '../base/waiting.js';
+import { openHost } from '../notifier/host/open-host.js';
+import { builtIns } from './built-ins.js';
+import { demoFolders } from './demo/demo-folders.js';
+import { freePort, LOOPBACK } from './demo/free-port.js';
+import { SHOP_FILE, writeSampleConfig } from './demo/sample-config.js';
+import { Screen } from './demo/screen.js';
+import { lifeOfOrder, Shop } from './demo/shop.js';
+import type { FolderOptions } from './folder-options.js';
+import { stopSignal } from './stop-signal.js';
+import type { LogRecord } from './terminal/format-log-record.js';
+
+const USUAL_PORT = 1884;
+const STATEMENT_INTERVAL_MS = 1200;
+/** About a screenful, after which the line to paste has scrolled away. */
+const ORDERS_BETWEEN_INVITATIONS = 3;
+
+export async function demo(named: Partial<FolderOptions>): Promise<void> {
+  const stop = new AbortController();
+  void stopSignal().then(() => stop.abort());
+  // The reader of a pipe has gone, as under `| head`.
+  process.stdout.on('error', () => stop.abort());
+
+  const { config, state } = demoFolders(named);
+  const port = await freePort(USUAL_PORT);
+  writeSampleConfig(config, port);
+  const shop = new Shop(join(config, SHOP_FILE));
+  const screen = new Screen(config);
+  const { log, listening } = watchLog(screen);
+  const host = await openHost({ configDir: config, stateDir: state, takeOver: false, log, ...builtIns });
+  try {
+    await Promise.race([Promise.all([host.ready, listening]), aborted(stop.signal)]);
+    if (stop.signal.aborted) return;
+    const tail = await connectAsync(`mqtt://${LOOPBACK}:${port}`);
+    // The host logs what is wrong with its broker, and the client reconnects.
+    tail.on('error', () => {});
+    tail.on('message', (topic, payload) => screen.message(topic, payload));
+    await tail.subscribeAsync('#', { qos: 1 });
+    screen.introduce(port);
+    await trade(shop, screen, stop.signal);
+    await closeQuietly(() => tail.endAsync(true));
+  } finally {
+    await host.stop();
+    shop.close();
+  }
+}
+
+/** `listening` tells that the port is ours: another program may have taken it since it was found free. */
+function watchLog(screen: Screen): { log: Logger; listening: Promise<void> } {
+  let settle = (_record: LogRecord) => {};
+  const listening = new Promise<void>((resolve, reject) => {
+    settle = (record) => {
+      if (record.msg === 'embedded broker listening') resolve();
+      else if (record.broker && record.error) reject(new NotifyError(record.error as ErrorDetails));
+    };
+  });
+  const write = (line: string) => {
+    const record = JSON.parse(line) as LogRecord;
+    screen.log(record);
+    settle(record);
+  };
+  return { log: pino({}, { write }), listening };
+}
+
+async function trade(shop: Shop, screen: Screen, signal: AbortSignal): Promise<void> {
+  for (let id = 1; ; id++) {
+    for (const sql of lifeOfOrder(id)) {
+      try {
+        shop.execute(sql);
+        screen.statement(sql);
+      } catch (error) {
+        // The user is free to lock or alter the table.
+        screen.statement(sql, messageOf(error));
+      }
+      await pause(STATEMENT_INTERVAL_MS, signal);
+      if (signal.aborted) return;
+    }
+    if (id % ORDERS_BETWEEN_INVITATIONS === 0) screen.invite();
+  }
+}

@@ -1,0 +1,17 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+
+export const LOOPBACK = '127.0.0.1';
+
+/** `wanted` if nothing listens there, else a port that the system picks. */
+export function freePort(wanted: number): Promise<number> {
+  return tryPort(wanted).catch(() => tryPort(0));
+}
+
+async function tryPort(wanted: number): Promise<number> {
+  const server = createServer((socket) => socket.destroy());
+  await once(server.listen(wanted, LOOPBACK), 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}

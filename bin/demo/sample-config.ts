@@ -1,0 +1,29 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export const SHOP_FILE = 'data/shop.db';
+export const VIEW = { topic: 'shop/to-pack', recordFilter: 'total >= 100 && !strcmp(status, "paid")' };
+
+const ordersFile = (entry: object) => ({
+  databaseName: 'shop',
+  tableName: 'orders',
+  publishMqttMessages: [{ brokerConnectionName: 'local', ...entry }],
+});
+
+/** A file for the user to add while the demo runs. */
+export const FILE_TO_DROP = {
+  name: 'new-orders.json',
+  text: JSON.stringify(ordersFile({ topic: 'shop/new', triggers: ['insert'] })),
+};
+
+export function writeSampleConfig(configDir: string, brokerPort: number): void {
+  for (const folder of ['dbnotify', 'data']) mkdirSync(join(configDir, folder));
+  const write = (name: string, content: object) =>
+    writeFileSync(join(configDir, name), `${JSON.stringify(content, null, 2)}\n`, { flag: 'wx' });
+  write('dbnotifyconnections.json', {
+    serverName: 'demo',
+    databases: [{ databaseName: 'shop', type: 'sqlite', path: SHOP_FILE }],
+    brokers: [{ brokerConnectionName: 'local', embedded: true, brokerPort }],
+  });
+  write('dbnotify/to-pack.json', ordersFile(VIEW));
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { formatDiff } from '../terminal/format-diff.js';
+import { formatLogRecord, type LogRecord } from '../terminal/format-log-record.js';
+import { clockTime, createStyle, printable } from '../terminal/style.js';
+import { LOOPBACK } from './free-port.js';
+import { FILE_TO_DROP, SHOP_FILE, VIEW } from './sample-config.js';
+
+const WARN_LEVEL = 40;
+
+const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+/** Everything that the demo prints. */
+export class Screen {
+  readonly #configDir: string;
+  readonly #style = createStyle();
+  #introduced = false;
+  #configTouched = false;
+
+  constructor(configDir: string) {
+    this.#configDir = configDir;
+  }
+
+  introduce(port: number): void {
+    const style = this.#style;
+    this.#print(
+      `${style('bold', 'dbnotify demo')}: a shop writes to its table "orders". Ctrl-C stops it.`,
+      '',
+      `  database  ${printable(join(this.#configDir, SHOP_FILE))}`,
+      `  config    ${printable(join(this.#configDir, 'dbnotify'))}`,
+      `  broker    mqtt://${LOOPBACK}:${port}`,
+      `  view      ${style('cyan', VIEW.topic)}: ${VIEW.recordFilter}`,
+      '',
+      'Under each SQL statement is what subscribers get: a row enters the view (+),',
+      'changes in it (~) or leaves it (-). A row outside the view sends nothing.',
+    );
+    this.invite();
+    this.#introduced = true;
+  }
+
+  /** Shows how to add a file, unless the user has found out. */
+  invite(): void {
+    if (this.#configTouched) return;
+    const target = shellWord(join(this.#configDir, 'dbnotify', FILE_TO_DROP.name));
+    this.#print(
+      '',
+      'A file in the config folder takes effect at once. Paste this in another terminal:',
+      '',
+      this.#style('bold', printable(`echo ${shellWord(FILE_TO_DROP.text)} > ${target}`)),
+      '',
+    );
+  }
+
+  statement(sql: string, failure?: string): void {
+    this.#print(this.#style('dim', `${clockTime(new Date())} ${sql}`));
+    if (failure !== undefined) this.#print(this.#style('red', `    The shop could not write: ${printable(failure)}`));
+  }
+
+  message(topic: string, payload: Buffer): void {
+    this.#print(formatDiff(topic, payload, this.#style));
+  }
+
+  /** Shows trouble, and what becomes of the user's files. The rest of the log would bury the diffs. */
+  log(record: LogRecord): void {
+    const isTrouble = Number(record.level) >= WARN_LEVEL;
+    const isOfFile = this.#introduced && record.file !== undefined;
+    if (!isTrouble && !isOfFile) return;
+    if (isOfFile) this.#configTouched = true;
+    const [first, ...details] = formatLogRecord(record);
+    const time = this.#style('dim', clockTime(new Date()));
+    this.#print(`${time} ${this.#style(isTrouble ? 'red' : 'bold', first)}`, ...details);
+  }
+
+  #print(...lines: string[]): void {
+    process.stdout.write(`${lines.join('\n')}\n`);
+  }
+}

@@ -1,0 +1,37 @@
+import Database from 'better-sqlite3';
+
+const ITEMS = ['lamp', 'kettle', 'rug', 'clock', 'stool', 'vase', 'quilt'];
+
+/** The application: it writes to its own database, and knows nothing of dbnotify. */
+export class Shop {
+  readonly #db: Database.Database;
+
+  constructor(path: string) {
+    // It shares a thread with the host, so it must not wait long for a lock.
+    this.#db = new Database(path, { timeout: 100 });
+    this.#db.pragma('journal_mode = WAL');
+    this.#db.exec('CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, status TEXT, total INTEGER)');
+  }
+
+  execute(sql: string): void {
+    this.#db.exec(sql);
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}
+
+/** The statements of one order, from first to last. Its row is then deleted, so the table does not grow. */
+export function lifeOfOrder(id: number): string[] {
+  const startsSmall = id % 2 === 0;
+  const total = (startsSmall ? 40 : 110) + ((id * 17) % 50);
+  const set = (assignment: string) => `UPDATE orders SET ${assignment} WHERE id = ${id}`;
+  return [
+    `INSERT INTO orders VALUES (${id}, '${ITEMS[(id - 1) % ITEMS.length]}', 'new', ${total})`,
+    set("status = 'paid'"),
+    set(`total = total + ${startsSmall ? 80 : 25}`),
+    startsSmall ? set("item = item || ' set'") : set("status = 'sent'"),
+    `DELETE FROM orders WHERE id = ${id}`,
+  ];
+}
