@@ -4,7 +4,13 @@
  * acknowledge them and drop them. So a session that this state folder has not used last is cleared first.
  */
 import type { IClientOptions } from 'mqtt';
-import type { Connection, ConnectionEvents, Publisher, PublisherContext } from '../../notifier/contract/publisher.js';
+import type {
+  Connection,
+  ConnectionEvents,
+  ConnectOptions,
+  Publisher,
+  PublisherContext,
+} from '../../notifier/contract/publisher.js';
 import { clientIdOf } from './client-id.js';
 import { addressOf, connectOptions, formatAddress } from './connect-options.js';
 import { codeOf } from './connection-errors.js';
@@ -31,7 +37,11 @@ export class RemotePublisher implements Publisher {
     this.#session = `${this.#clientId} ${this.#address}`;
   }
 
-  async connect(events: ConnectionEvents, signal: AbortSignal, { discardSession = false } = {}): Promise<Connection> {
+  async connect(
+    events: ConnectionEvents,
+    signal: AbortSignal,
+    { discardSession }: ConnectOptions,
+  ): Promise<Connection> {
     const settings = this.#settings;
     const { memory, log } = this.#context;
     const options = { ...(await connectOptions(settings)), clientId: this.#clientId };

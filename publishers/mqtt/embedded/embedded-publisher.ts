@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type {
   Connection,
   ConnectionEvents,
+  ConnectOptions,
   Publisher,
   PublisherContext,
 } from '../../../notifier/contract/publisher.js';
@@ -33,7 +34,11 @@ export class EmbeddedPublisher implements Publisher {
     this.#owner = owner;
   }
 
-  async connect(events: ConnectionEvents, signal: AbortSignal, { discardSession = false } = {}): Promise<Connection> {
+  async connect(
+    events: ConnectionEvents,
+    signal: AbortSignal,
+    { discardSession }: ConnectOptions,
+  ): Promise<Connection> {
     const settings = this.#settings;
     const options = { ...(await connectOptions(settings)), ...this.#owner, username: 'dbnotify', clean: false };
     const address = formatAddress(addressOf(settings));
