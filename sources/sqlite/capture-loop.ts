@@ -15,6 +15,8 @@ import { explainSqlite, isBusy } from './sqlite-errors.js';
 import { Trimmer } from './trimmer.js';
 
 const RETRY_MS = 20;
+/** After this long, a lock on a file that is being written is tried on every turn of the event loop. */
+const STARVED_MS = 50;
 /** A lock that is held for less is not worth a word. */
 const LOCK_NOTICE_MS = 250;
 
@@ -48,6 +50,7 @@ export class CaptureLoop {
   #mustRead = true;
   #isPaused = false;
   #lockedSinceMs: number | undefined;
+  #writtenAtMs = 0;
   #ended: NotifyError | undefined;
 
   constructor({ file, setup, context, sink, position }: LoopOptions) {
@@ -124,12 +127,16 @@ export class CaptureLoop {
         transient: true,
       });
     }
-    if (state === 'written') this.#mustRead = true;
+    if (state === 'written') {
+      this.#mustRead = true;
+      this.#writtenAtMs = performance.now();
+    }
     const version = this.#file.value('PRAGMA data_version');
     if (version === this.#dataVersion) return;
     this.#dataVersion = version;
     this.#mustRead = true;
-    this.#trimmer.noteWrite(performance.now());
+    this.#writtenAtMs = performance.now();
+    this.#trimmer.noteWrite(this.#writtenAtMs);
     if (!this.#poller.hasEvents) this.#poller.within(1);
   }
 
@@ -194,8 +201,11 @@ export class CaptureLoop {
   #retry(): void {
     // A random wait keeps us from falling into step with a writer that commits at a fixed rate.
     this.#poller.within(1 + Math.random() * RETRY_MS);
-    this.#lockedSinceMs ??= performance.now();
-    if (performance.now() - this.#lockedSinceMs < LOCK_NOTICE_MS) return;
+    const nowMs = performance.now();
+    this.#lockedSinceMs ??= nowMs;
+    // A writer that never rests frees the lock for microseconds, which timers and file events all but always miss.
+    if (nowMs - this.#lockedSinceMs > STARVED_MS && nowMs - this.#writtenAtMs < STARVED_MS) this.#poller.now();
+    if (nowMs - this.#lockedSinceMs < LOCK_NOTICE_MS) return;
     for (const waiter of this.#waiters) {
       waiter.waiting?.(`another program holds a lock on ${this.#file.path}`);
       waiter.waiting = undefined;

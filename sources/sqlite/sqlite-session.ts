@@ -10,7 +10,7 @@ import { explainSqlite, isBusy } from './sqlite-errors.js';
 
 /** How long a call waits for a lock before it leaves the waiting to the host, which shows the reason. */
 const PATIENCE_MS = 1000;
-const RETRY_MS = 10;
+const RETRY_MS = 1;
 
 const closedError = (): NotifyError =>
   new NotifyError({

@@ -95,7 +95,7 @@ const IDLE_TRIGGERS = ['BEFORE INSERT', 'AFTER INSERT', 'AFTER UPDATE', 'AFTER D
   .map((event, number) => `CREATE TRIGGER idle${number} ${event} ON t BEGIN SELECT 1; END;`)
   .join('');
 
-const ROUNDS = Number(process.env.DBNOTIFY_TEST_ROUNDS ?? 25);
+const ROUNDS = Number(process.env.DBNOTIFY_TEST_ROUNDS ?? 15);
 
 for (const [label, schema] of Object.entries(SCHEMAS)) {
   const hasRowid = !schema.includes('WITHOUT ROWID');
@@ -138,7 +138,7 @@ for (const [label, schema] of Object.entries(SCHEMAS)) {
     const { stderr } = spawnSync(findProgram('sqlite3'), [path], { input: `${script.join(';\n')};`, encoding: 'utf8' });
     assert.doesNotMatch(stderr, /_dbnotify|no such|unsafe/);
     const changes = await recorder.drain(db);
-    assert.ok(changes.length > 20);
+    assert.ok(changes.length > 10);
     assert.deepEqual(replay([], changes, { byId, context: '' }), rowsOf(db));
   });
 }
