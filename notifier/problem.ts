@@ -1,5 +1,11 @@
+import type { Logger } from 'pino';
 import type { NotifyError } from '../base/notify-error.js';
 import type { Log } from './contract/plugin.js';
+
+/** For the lines that scripts wait for, which no `logLevel` hides. */
+export function alwaysOn(log: Logger): Logger {
+  return log.child({}, { level: 'info' });
+}
 
 /** The log fields of an error. */
 export function errorFields(error: NotifyError): Record<string, unknown> {

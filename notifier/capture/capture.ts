@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { explain, NotifyError } from '../../base/notify-error.js';
 import { aborted, backoffMs, closeQuietly, pause, unlessAborted } from '../../base/waiting.js';
+import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { DatabaseConfig } from '../config/types.js';
 import type { Log, Memory } from '../contract/plugin.js';
 import type { Gap, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
 import { type TableName, type TableShape, tableLabel } from '../contract/table.js';
 import type { Journal } from '../journal/journal.js';
+import { stampAt } from '../journal/journal-cursor.js';
 import { errorFields, Problem } from '../problem.js';
 import { JournalSink, type SinkListener } from './journal-sink.js';
 import { TableWatches } from './table-watches.js';
@@ -30,7 +32,7 @@ export class Capture {
   readonly problem: Problem;
   readonly tables: TableWatches;
   capturing = false;
-  lastGap: { readonly gap: Gap; readonly atMs: number } | undefined;
+  lastGap: { readonly gap: Gap; readonly stamp: ChangeStamp } | undefined;
   readonly #context: CaptureContext;
   readonly #stopping = new AbortController();
   readonly #running: Promise<void>;
@@ -158,7 +160,7 @@ export class Capture {
   }
 
   #noteGap(gap: Gap): void {
-    this.lastGap = { gap, atMs: Date.now() };
+    this.lastGap = { gap, stamp: stampAt(this.journal, this.journal.head - 1) };
     const table = gap.table && tableLabel(gap.table);
     this.#context.log.error({ table, ...errorFields(new NotifyError(gap)) }, 'gap');
   }

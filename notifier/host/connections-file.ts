@@ -4,7 +4,7 @@ import { ErrorList, NotifyError } from '../../base/notify-error.js';
 import { type ConfigContext, parseConnections } from '../config/parse-connections.js';
 import type { FileContent } from '../config/read-config-folder.js';
 import type { ConnectionsConfig, Parsed } from '../config/types.js';
-import { rejectionFields } from '../problem.js';
+import { alwaysOn, rejectionFields } from '../problem.js';
 
 const FILE_NAME = 'dbnotifyconnections.json';
 
@@ -35,7 +35,7 @@ export class ConnectionsFile {
     const parsed = this.#parse(content);
     if ('errors' in parsed) {
       this.errors = parsed.errors;
-      this.#log.error(
+      alwaysOn(this.#log).error(
         { file: FILE_NAME, ...rejectionFields(parsed.errors), running: 'its last good version' },
         'config rejected',
       );
@@ -48,7 +48,7 @@ export class ConnectionsFile {
   }
 
   logApplied(): void {
-    this.#log.info({ file: FILE_NAME }, 'config applied');
+    alwaysOn(this.#log).info({ file: FILE_NAME }, 'config applied');
   }
 
   #parse(content: FileContent): Parsed<ConnectionsConfig> {

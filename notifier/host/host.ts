@@ -2,7 +2,7 @@ import { explain, NotifyError } from '../../base/notify-error.js';
 import { within } from '../../base/waiting.js';
 import type { ConfigSnapshot } from '../config/read-config-folder.js';
 import { watchConfigFolder } from '../config/watch-config-folder.js';
-import { Problem } from '../problem.js';
+import { alwaysOn, Problem } from '../problem.js';
 import { Brokers } from './brokers.js';
 import type { ConnectionsFile } from './connections-file.js';
 import { Databases } from './databases.js';
@@ -69,7 +69,7 @@ export class Host {
       this.#markSettled = resolve;
     });
     await within(BROKER_GRACE_MS, Promise.all(this.#parts.brokers.links.map((link) => link.tried)), () => {});
-    if (!this.#stopping) this.#context.log.info('ready');
+    if (!this.#stopping) alwaysOn(this.#context.log).info('ready');
   }
 
   #reconcile(): void {

@@ -145,12 +145,12 @@ export class Reconciler {
     }
     const error = capture.problem.error ?? watch?.problem.error;
     if (error) return outcomeOf(error, config);
-    const overdue = performance.now() - file.checkingSinceMs > EXPLAINED_GRACE_MS;
+    const overdue = Date.now() - file.seenAtMs > EXPLAINED_GRACE_MS;
     return watch?.waitingFor && overdue ? { state: 'waiting', reason: watch.waitingFor } : { state: 'checking' };
   }
 
   #afterGrace(file: TableFile, outcome: Outcome): Outcome {
-    if (outcome.state !== 'checking' || performance.now() - file.checkingSinceMs < SILENT_GRACE_MS) return outcome;
+    if (outcome.state !== 'checking' || Date.now() - file.seenAtMs < SILENT_GRACE_MS) return outcome;
     if (file.outcome.state !== 'checking') return file.outcome;
     return {
       state: 'waiting',
@@ -161,12 +161,15 @@ export class Reconciler {
   #apply(files: readonly TableFile[], { serverName }: ConnectionsConfig): void {
     const { registry, brokers } = this.#parts;
     const { state } = this.#context;
-    const wanted = files.flatMap(({ name: file, good }): WantedRoute[] => {
-      const journal = this.#captureOf(good?.config)?.journal;
-      if (!good?.config || !journal) return [];
+    const wanted = files.flatMap(({ name: file, good, seenAtMs }): WantedRoute[] => {
+      const capture = this.#captureOf(good?.config);
+      if (!good?.config || !capture) return [];
+      const { journal, lastGap } = capture;
+      const fresh = lastGap && !lastGap.gap.table && lastGap.stamp.transaction.committedAtMs >= seenAtMs;
+      const missed = fresh ? { stamp: lastGap.stamp, error: lastGap.gap } : undefined;
       const { config, table } = good;
       const origin = originOf(config, table, serverName);
-      return config.entries.map((entry) => ({ file, entry, origin, journal, table }));
+      return config.entries.map((entry) => ({ file, entry, origin, journal, table, missed }));
     });
     const dormant = new Set(files.filter(({ good }) => good && !good.config).map(({ name }) => name));
     registry.apply(

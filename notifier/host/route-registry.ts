@@ -1,6 +1,6 @@
 import type { EntryConfig } from '../config/types.js';
 import { type TableName, tableKey } from '../contract/table.js';
-import { Route, type RouteRecord } from '../delivery/route.js';
+import { type Notice, Route, type RouteRecord } from '../delivery/route.js';
 import type { Journal } from '../journal/journal.js';
 import type { Origin } from '../routes/compile-route.js';
 import type { StateStore } from '../state/state-store.js';
@@ -12,6 +12,8 @@ export interface WantedRoute {
   readonly origin: Origin;
   readonly journal: Journal;
   readonly table: TableName;
+  /** A gap found while the entry was being set up, which it is told of if it turns out to be new. */
+  readonly missed: Notice | undefined;
 }
 
 /** Knows every entry across reloads and restarts, so that one that is edited or moved goes on where it was. */
@@ -79,6 +81,8 @@ export class RouteRegistry {
       known.setApart(positionOf(known));
       const { from, redo, notices } = known.record;
       Object.assign(route.record, { from, redo, notices, apart: true });
+    } else if (want.missed) {
+      route.owe(want.missed);
     }
     route.dirty = true;
     return route;

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { NotifyError } from '../../base/notify-error.js';
+import { explain, NotifyError } from '../../base/notify-error.js';
 import { parseTableFile } from '../config/parse-table-file.js';
 import type { FileContent } from '../config/read-config-folder.js';
 import type { ConnectionsConfig, Parsed, TableFileConfig } from '../config/types.js';
 import type { TableName } from '../contract/table.js';
-import { rejectionFields } from '../problem.js';
+import { alwaysOn, rejectionFields } from '../problem.js';
 import { sameContent } from './connections-file.js';
 import type { HostContext } from './host-context.js';
 
@@ -30,7 +30,8 @@ export class TableFile {
   parsed: Parsed<TableFileConfig> | undefined;
   good: GoodVersion | undefined;
   outcome: Outcome = { state: 'checking' };
-  checkingSinceMs = performance.now();
+  /** When the present contents were first read. */
+  seenAtMs = Date.now();
   readonly #context: HostContext;
   #logged = '';
 
@@ -52,7 +53,7 @@ export class TableFile {
   setContent(content: FileContent): void {
     this.content = content;
     this.outcome = { state: 'checking' };
-    this.checkingSinceMs = performance.now();
+    this.seenAtMs = Date.now();
     this.#logged = '';
   }
 
@@ -86,7 +87,7 @@ export class TableFile {
     const summary = JSON.stringify(outcome);
     if (summary === this.#logged) return;
     this.#logged = summary;
-    const { log } = this.#context;
+    const log = alwaysOn(this.#context.log);
     const file = this.name;
     if (outcome.state === 'rejected') {
       const running = this.good?.config ? 'its last good version' : undefined;
@@ -99,6 +100,14 @@ export class TableFile {
   }
 
   #parse(bytes: Buffer, connections: ConnectionsConfig): Parsed<TableFileConfig> {
-    return parseTableFile(join(this.#context.configDir, 'dbnotify', this.name), bytes, connections, this.#context);
+    const file = join(this.#context.configDir, 'dbnotify', this.name);
+    try {
+      return parseTableFile(file, bytes, connections, this.#context);
+    } catch (error) {
+      const remedy = 'This is a fault in dbnotify. Report it with the file.';
+      return {
+        errors: [explain(error, { code: 'INTERNAL', message: 'The file could not be read', remedy, place: { file } })],
+      };
+    }
   }
 }

@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import Database from 'better-sqlite3';
 import { freePort } from '../support/folders.js';
-import { createShop } from '../support/shop.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { needs } from '../support/programs.js';
+import { createShop, idsOn } from '../support/shop.js';
+import { subscribe } from '../support/subscriber.js';
 
 const RUN = ['run', '--http', 'off'];
 
@@ -79,3 +82,28 @@ test('a state folder that cannot be trusted is refused in plain words, and left 
     });
   }
 });
+
+test(
+  'a new state folder that takes over tells subscribers of the gap, and its ids sort after the old ones',
+  needs('mosquitto'),
+  async (t) => {
+    const broker = await startMosquitto();
+    const shop = createShop(t, {
+      brokers: { main: broker.url },
+      entries: [{ topic: 'items' }],
+      connections: { logLevel: 'error' },
+    });
+    const subscriber = await subscribe(broker.url, 'items');
+    t.after(() => subscriber.close().then(broker.close));
+    const first = await shop.start().ready();
+    await subscriber.waitFor(shop.add(1));
+    await first.stop();
+    rmSync(shop.stateDir, { recursive: true });
+    await shop.start({ args: ['--take-over'] }).waitForLog('config applied');
+    const last = shop.add(1);
+    await subscriber.waitFor(({ json }) => json.after?.id === last);
+    assert.deepEqual(idsOn(subscriber, 'items'), [1, 'SQLITE_TAKEN_OVER', 2]);
+    const changeIds = subscriber.messages.map(({ json }) => json.changeId);
+    assert.deepEqual(changeIds, changeIds.toSorted());
+  },
+);

@@ -51,6 +51,11 @@ const RECIPES = {
   mosquitto_passwd: () => ({ file: 'mosquitto_passwd', debian: 'mosquitto', conda: 'mosquitto' }),
   mosquitto_pub: () => ({ file: 'mosquitto_pub', debian: 'mosquitto-clients', conda: 'mosquitto' }),
   mosquitto_sub: () => ({ file: 'mosquitto_sub', debian: 'mosquitto-clients', conda: 'mosquitto' }),
+  node: (version) => ({
+    file: 'node',
+    suits: (path) => outputOf(path, '--version').startsWith(`v${version}.`),
+    conda: `nodejs=${version}`,
+  }),
   openssl: () => ({ file: 'openssl', debian: 'openssl', conda: 'openssl' }),
   sqlite3: () => ({ file: 'sqlite3', debian: 'sqlite3', conda: 'sqlite' }),
 };

@@ -1,0 +1,43 @@
+// npm run matrix [-- NODE:POSTGRES…] runs the tests on each pair of major versions.
+// better-sqlite3 is built for one Node version, so each other version gets a copy of the checkout in the tools folder.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { findProgram, toolsFolder } from './support/programs.js';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const pairs = process.argv.length > 2 ? process.argv.slice(2) : ['20:15', '20:18', '24:15', '24:18'];
+
+function checkoutFor(nodeVersion) {
+  if (process.versions.node.startsWith(`${nodeVersion}.`)) return root;
+  const folder = join(toolsFolder, `checkout-node-${nodeVersion}`);
+  mkdirSync(folder, { recursive: true });
+  for (const name of readdirSync(folder)) if (name !== 'node_modules') rmSync(join(folder, name), { recursive: true });
+  const listing = execFileSync('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: root });
+  for (const file of listing.toString().split('\0')) {
+    if (file && existsSync(join(root, file))) cpSync(join(root, file), join(folder, file));
+  }
+  return folder;
+}
+
+function runPair(pair) {
+  const [nodeVersion, postgresVersion] = pair.split(':');
+  const binDir = dirname(findProgram(`node@${nodeVersion}`));
+  const env = {
+    ...process.env,
+    PATH: `${binDir}${delimiter}${process.env.PATH}`,
+    npm_config_nodedir: dirname(binDir),
+    DBNOTIFY_TEST_POSTGRES: postgresVersion,
+    DBNOTIFY_TOOLS: toolsFolder,
+    // A skipped suite would count as a pass.
+    CI: 'true',
+  };
+  return spawnSync('npm', ['test'], { cwd: checkoutFor(nodeVersion), env, stdio: 'inherit' }).status === 0;
+}
+
+const results = pairs.map((pair) => [pair, runPair(pair)]);
+for (const [pair, passed] of results) {
+  console.log(`Node ${pair.replace(':', ', PostgreSQL ')}: ${passed ? 'passed' : 'FAILED'}`);
+}
+process.exit(results.every(([, passed]) => passed) ? 0 : 1);
