@@ -16,8 +16,8 @@ describe('a PostgreSQL session', { ...needs('postgres'), concurrency: true }, ()
   });
   after(() => server?.close());
 
-  async function prepare(t) {
-    const db = await server.createDatabase();
+  async function prepare(t, where = server) {
+    const db = await where.createDatabase();
     await db.query('create table items (id int primary key, note text)');
     const memory = new Map();
     const log = { debug() {}, info() {}, warn() {}, error() {} };
@@ -111,6 +111,18 @@ describe('a PostgreSQL session', { ...needs('postgres'), concurrency: true }, ()
     sink.makeRoom();
     assert.equal((await received(20000)).length, 20000);
     assert.equal((await sender()).pid, pid);
+  });
+
+  it('does not hold up a fast shutdown of the server while the sink is full', async (t) => {
+    const own = await startPostgres();
+    t.after(() => own.close());
+    const { db, start } = await prepare(t, own);
+    const { sink, received } = await start();
+    sink.isFull = true;
+    await db.query(`insert into items select n, repeat('x', 1000) from generate_series(1, 10000) n`);
+    await received(1);
+    await own.stop('fast');
+    assert.equal((await waitUntil(() => sink.failure)).code, 'POSTGRES_UNREACHABLE');
   });
 
   it('resumes halfway through a transaction, with the same ordinals', async (t) => {

@@ -6,12 +6,18 @@ import type { NotifyError } from '../../../base/notify-error.js';
 import { formatLsn, parseLsn } from '../position.js';
 import { quoteName } from '../quote.js';
 import type { PostgresSettings } from '../settings.js';
+import { malformed } from '../stream/pgoutput-parser.js';
 import { clientConfig, sessionSetup } from './client-config.js';
 import { explainFailure } from './explain-failure.js';
 
 /** Also bounds how long the server keeps the slot for a connection of ours that has died. */
 const MAX_SENDER_TIMEOUT_MS = 20_000;
 const GOODBYE_TIMEOUT_MS = 1000;
+
+const WAL_DATA = 0x77;
+const WAL_DATA_HEADER_BYTES = 25;
+const KEEPALIVE = 0x6b;
+const KEEPALIVE_BYTES = 18;
 
 /** None of these may throw. */
 export interface StreamListener {
@@ -54,13 +60,20 @@ export class ReplicationConnection {
     );
     this.#service = service;
     service.on('error', (error) => this.#listener?.failed(explainFailure(error)));
-    service.on('heartbeat', (lsn, _time, replyWanted) => this.#listener?.keepalive(parseLsn(lsn), replyWanted));
     const outputPlugin = {
       name: 'pgoutput',
       options: undefined,
       // The slot may not exist yet, so `stream` sends the command.
       start: async (client: pg.Client) => {
         this.#client = client;
+        // The library's own listener makes a promise and several strings for every row.
+        client.connection.removeAllListeners('copyData');
+        client.connection.on('copyData', ({ chunk }: { chunk: Buffer }) => {
+          if (chunk[0] === WAL_DATA) outputPlugin.parse(chunk.subarray(WAL_DATA_HEADER_BYTES));
+          else if (chunk[0] === KEEPALIVE && chunk.length >= KEEPALIVE_BYTES) {
+            this.#listener?.keepalive(chunk.readBigUInt64BE(1), chunk[KEEPALIVE_BYTES - 1] === 1);
+          } else this.#listener?.failed(malformed('a frame of an unknown kind'));
+        });
       },
       parse: (bytes: Buffer) => this.#listener?.message(bytes),
     };

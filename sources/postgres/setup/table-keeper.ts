@@ -19,6 +19,8 @@ const REPAIR_REFUSALS = new Set(['POSTGRES_SETUP_NEEDED', 'POSTGRES_PRIVILEGE'])
 interface Watched {
   readonly table: TableName;
   readonly unwatched: AbortController;
+  /** Aborted when the table is unwatched or the session ends. */
+  readonly signal: AbortSignal;
   isBusy: boolean;
   digest?: string;
   trouble?: { readonly message: string; readonly atMs: number };
@@ -51,7 +53,7 @@ export class TableKeeper {
   async watch({ schema, name }: TableName, waiting: (reason: string) => void): Promise<void> {
     const table = { schema, name };
     const key = tableKey(table);
-    const watched = this.#watched.get(key) ?? { table, unwatched: new AbortController(), isBusy: true };
+    const watched = this.#watched.get(key) ?? this.#newWatched(table);
     const isNew = !this.#watched.has(key);
     this.#watched.set(key, watched);
     try {
@@ -90,27 +92,34 @@ export class TableKeeper {
     }
   }
 
+  #newWatched(table: TableName): Watched {
+    const unwatched = new AbortController();
+    const signal = AbortSignal.any([this.#options.database.context.signal, unwatched.signal]);
+    return { table, unwatched, signal, isBusy: true };
+  }
+
   async #repair(watched: Watched): Promise<void> {
-    const { log, signal } = this.#options.database.context;
+    const { log } = this.#options.database.context;
     const table = tableLabel(watched.table);
     watched.isBusy = true;
     try {
       await this.#keep(watched, (reason) => log.warn({ table }, reason));
       watched.trouble = undefined;
     } catch (error) {
-      if (signal.aborted || watched.unwatched.signal.aborted) return;
+      if (watched.signal.aborted) return;
       if (!(error instanceof NotifyError)) return this.#options.fail(error);
       const { code, message, remedy } = error;
-      if (message !== watched.trouble?.message) log.error({ table, code, remedy }, message);
+      if (message !== watched.trouble?.message) {
+        log.error({ table, error: { code, message, remedy } }, 'table needs attention');
+      }
       watched.trouble = { message, atMs: performance.now() };
     } finally {
       watched.isBusy = false;
     }
   }
 
-  async #keep({ table, unwatched }: Watched, waiting: (reason: string) => void): Promise<void> {
+  async #keep({ table, signal }: Watched, waiting: (reason: string) => void): Promise<void> {
     const { database, shapes, report } = this.#options;
-    const signal = AbortSignal.any([database.context.signal, unwatched.signal]);
     const unpublished = () => {
       if (this.wasWatched(table) && this.#mark(table) !== STOPPED) this.#setMark(table, BROKEN);
     };
