@@ -6,7 +6,7 @@ import { isSenderBusy, nameTransactions, writingTransactions } from './catalog/a
 import { readServerFacts } from './catalog/server-facts.js';
 import { ShapeReader } from './catalog/shape-reader.js';
 import { readSlot } from './catalog/slot.js';
-import { findByOid, findTable, readTableFacts, type TableFacts } from './catalog/table-facts.js';
+import { findByOid, findTable, readTableFacts, readWeakIdentities, type TableFacts } from './catalog/table-facts.js';
 import { CatalogConnection } from './connection/catalog-connection.js';
 import { sqlStateOf } from './connection/explain-failure.js';
 import { ReplicationConnection } from './connection/replication-connection.js';
@@ -185,7 +185,16 @@ export class PostgresSession implements SourceSession {
     for (;;) {
       await delay(POLL_MS, undefined, { signal: this.#ended.signal });
       await this.#keeper.poll();
+      await this.#noteRepairedPartitions();
     }
+  }
+
+  async #noteRepairedPartitions(): Promise<void> {
+    const partitions = this.#stream?.weakPartitions.unrepaired ?? [];
+    if (partitions.length === 0) return;
+    const oids = partitions.map(({ relation }) => relation.oid);
+    const { weakOids, lsn } = await readWeakIdentities(this.#database.catalog, oids);
+    for (const partition of partitions) if (!weakOids.includes(partition.relation.oid)) partition.fullFromLsn = lsn;
   }
 
   /** These failures would come again at the same place, so the next start is told to go past them. */

@@ -168,6 +168,22 @@ describe('streaming from PostgreSQL', { ...needs('postgres', 'mosquitto'), concu
     assert.equal(afterOf(await s.message('insert 2')).note, 'é');
   });
 
+  it('believes old rows of NULLs again once an idle new partition has its identity', async (t) => {
+    const s = await scenario(t, {
+      sql: `create table items (id int primary key, note text) partition by range (id);
+        create table low partition of items for values from (0) to (10); insert into items values (1)`,
+    });
+    const host = await s.start();
+    await s.db.query(
+      'create table high partition of items for values from (10) to (20); insert into items values (11)',
+    );
+    await s.message('insert 11');
+    await host.waitUntil(async () => {
+      await s.db.query('update low set note = null');
+      return s.subscriber.messages.some(({ json }) => json.operation === 'update');
+    }, 'an update');
+  });
+
   it('sends a partitioned table under its root name, later partitions too, and never a guessed old row', async (t) => {
     const s = await scenario(t, {
       sql: `create table items (id int primary key, note text) partition by range (id);

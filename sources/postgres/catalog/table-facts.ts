@@ -3,6 +3,7 @@ import { NotifyError } from '../../../base/notify-error.js';
 import type { TableRequest } from '../../../notifier/contract/source.js';
 import { type TableName, tableLabel } from '../../../notifier/contract/table.js';
 import type { CatalogConnection } from '../connection/catalog-connection.js';
+import { parseLsn } from '../position.js';
 
 /**
  * What the catalogue says of a table. It is read from the catalogue's own tables: `pg_partition_tree` and
@@ -102,6 +103,16 @@ export function readColumns(catalog: CatalogConnection, oid: number): Promise<Co
      WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`,
     [oid],
   );
+}
+
+/** Which of these tables lack REPLICA IDENTITY FULL, and a place in the log from which the others have had it. */
+export async function readWeakIdentities(catalog: CatalogConnection, oids: readonly number[]) {
+  const [row] = await catalog.query<{ oids: number[]; lsn: string }>(
+    `SELECT ARRAY(SELECT oid FROM pg_class WHERE oid = ANY ($1) AND relreplident <> 'f') AS oids,
+       CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END::text AS lsn`,
+    [oids],
+  );
+  return { weakOids: row?.oids ?? oids, lsn: row && parseLsn(row.lsn) };
 }
 
 const FAMILY = `

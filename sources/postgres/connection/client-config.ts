@@ -71,12 +71,14 @@ async function readPassword(path: string): Promise<string> {
   try {
     const bytes = await readFile(path);
     const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-    return new TextDecoder(encoding).decode(bytes).replace(/[\r\n]+$/, '');
+    const [password] = new TextDecoder(encoding).decode(bytes).match(/[^\r\n]+/) ?? [];
+    if (password === undefined) throw new Error('it is empty');
+    return password;
   } catch (error) {
     throw explain(error, {
       code: 'POSTGRES_PASSWORD_FILE',
       message: 'The "passwordFile" cannot be read',
-      remedy: 'Name a readable file that holds the password and nothing else.',
+      remedy: 'Name a readable file that holds the password on its first line.',
     });
   }
 }

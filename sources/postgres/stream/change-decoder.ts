@@ -1,4 +1,3 @@
-import { ValueTag } from '../../../notifier/batch/format.js';
 import type { ChangeSink, Commit, Gap } from '../../../notifier/contract/source.js';
 import type { TableName, TableShape } from '../../../notifier/contract/table.js';
 import { oldRowMissing, writtenUnderOtherName } from '../gaps.js';
@@ -13,11 +12,11 @@ import {
   type Relation,
   RowBounds,
   relationOidOf,
-  splitRow,
   type TypeName,
 } from './pgoutput-parser.js';
 import type { StreamCursor } from './stream-cursor.js';
 import { toUtf8Row } from './to-utf8-row.js';
+import { WeakPartitions } from './weak-partitions.js';
 
 const YEAR_2000_MS = Date.UTC(2000, 0, 1);
 
@@ -44,10 +43,9 @@ interface KnownTable {
 /** Turns pgoutput messages into calls on the sink. No I/O. */
 export class ChangeDecoder {
   readonly typeNames = new Map<number, TypeName>();
+  readonly weakPartitions = new WeakPartitions();
   readonly #options: DecoderOptions;
   readonly #tables = new Map<number, KnownTable>();
-  /** By the root's OID and then their own: partitions that log only the key of an old row. */
-  readonly #weakPartitions = new Map<number, Map<number, Relation>>();
   readonly #bounds = new RowBounds();
   #justDescribed: Relation | undefined;
   #commit: Commit | undefined;
@@ -129,12 +127,18 @@ export class ChangeDecoder {
     const { cursor, missed } = this.#options;
     const { relation, resolved } = this.#table(relationOidOf(bytes));
     if (!resolved) return relation;
-    if (this.#justDescribed) this.#notePartition(relation, this.#justDescribed);
+    if (this.#justDescribed && this.#justDescribed !== relation)
+      this.weakPartitions.note(relation, this.#justDescribed);
+    this.#justDescribed = undefined;
     if (!cursor.isRepeat()) {
       const bounds = this.#bounds;
       bounds.measure(bytes, relation.columns.length);
       if (resolved.misnamed) missed(resolved.misnamed);
-      if (!bounds.complete || (operation !== 'insert' && this.#mayBeKeyOnly(relation, bytes))) {
+      const isDoubtful =
+        bounds.complete &&
+        operation !== 'insert' &&
+        this.weakPartitions.mayBeKeyOnly(relation, this.#openCommit().position, bytes, bounds.oldStart);
+      if (!bounds.complete || isDoubtful) {
         missed(resolved.incomplete);
       } else {
         this.#change(operation, resolved.shapeId);
@@ -178,31 +182,6 @@ export class ChangeDecoder {
     } else {
       sink.encodedRow(bytes, start, end);
     }
-  }
-
-  /** Before a partition's first change, the server describes the root and then the partition. */
-  #notePartition(root: Relation, described: Relation): void {
-    this.#justDescribed = undefined;
-    if (described.oid === root.oid) return;
-    const weak = this.#weakPartitions.get(root.oid) ?? new Map<number, Relation>();
-    if (described.hasFullIdentity) weak.delete(described.oid);
-    else weak.set(described.oid, described);
-    if (weak.size > 0) this.#weakPartitions.set(root.oid, weak);
-    else this.#weakPartitions.delete(root.oid);
-  }
-
-  /**
-   * The server marks an old row as whole by the root's replica identity, though the partition's decides what was
-   * logged, and it does not say which partition a change is from. Such a row has NULL for all but the key.
-   */
-  #mayBeKeyOnly(root: Relation, bytes: Buffer): boolean {
-    const weak = this.#weakPartitions.get(root.oid);
-    if (!weak) return false;
-    const values = splitRow(bytes, this.#bounds.oldStart);
-    const nulls = new Set(root.columns.filter((_, i) => values[i] === ValueTag.null).map(({ name }) => name));
-    return [...weak.values()].some(
-      ({ columns }) => nulls.size > 0 && columns.every(({ name, inIdentity }) => inIdentity || nulls.has(name)),
-    );
   }
 
   #table(oid: number): KnownTable {

@@ -5,6 +5,7 @@ import { parsePosition } from '../position.js';
 import { ChangeDecoder, type ResolvedRelation } from './change-decoder.js';
 import type { Relation, TypeName } from './pgoutput-parser.js';
 import type { StreamCursor } from './stream-cursor.js';
+import type { WeakPartitions } from './weak-partitions.js';
 
 const MAX_TICK_MS = 1000;
 const MIN_SILENCE_MS = 4000;
@@ -55,6 +56,10 @@ export class ChangeStream implements StreamListener {
   async start(): Promise<void> {
     await this.#options.connection.stream(this.#options.cursor.startLsn, this);
     if (!this.#stopped) this.#ticker = setInterval(() => this.#guard(() => this.#tick()), this.#tickMs);
+  }
+
+  get weakPartitions(): WeakPartitions {
+    return this.#decoder.weakPartitions;
   }
 
   confirm(position: string): void {
