@@ -43,7 +43,7 @@ export class Screen {
     const target = shellWord(join(this.#configDir, 'dbnotify', FILE_TO_DROP.name));
     this.#print(
       '',
-      'A file in the config folder takes effect at once. Paste this in another terminal:',
+      'A file in the config folder takes effect at once. Try this in another terminal:',
       '',
       this.#style('bold', printable(`echo ${shellWord(FILE_TO_DROP.text)} > ${target}`)),
       '',
