@@ -112,3 +112,18 @@ test('the demo ends quietly and cleans up when the reader of its pipe goes', asy
   assert.equal(stderr, 'status 0\n');
   assert.deepEqual(leftovers(), []);
 });
+
+// A shell left between npm and the demo would die of the signal, and npm with it. So the script starts with `exec`,
+// and its second half is for Windows, whose shell has none.
+test('npm start ends with status 0 on Ctrl-C', async () => {
+  const { env, leftovers } = surroundings();
+  const npm = startProcess('npm', ['start', '--ignore-scripts'], {
+    cwd: join(COMMAND, '../../..'),
+    env: { ...env, NODE_DISABLE_COMPILE_CACHE: '1', npm_config_update_notifier: 'false' },
+    cleanupSignal: 'SIGTERM',
+  });
+  await npm.waitUntil(() => npm.lines.some((text) => text.includes('INSERT')), 'the first statement');
+  process.kill(-npm.pid, 'SIGINT');
+  assert.equal(await npm.exited(), 0);
+  assert.deepEqual(leftovers(), []);
+});
