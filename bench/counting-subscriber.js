@@ -7,7 +7,10 @@ import { FrameCounter } from './frame-counter.js';
 const shortString = (text) => [0, Buffer.byteLength(text), ...Buffer.from(text)];
 const shortPacket = (firstByte, body) => Buffer.from([firstByte, body.length, ...body]);
 
-/** Resolves to `{arrivals: {count, lastMs, payloadBytes}, close}` for one topic without wildcards. */
+/**
+ * Resolves to `{arrivals: {count, lastMs, payloadBytes}, close}` for a topic and its siblings, which are as long as it.
+ * While `arrivals.timesMs` is an array, each message adds its time to it.
+ */
 export async function countMessages(port, topic) {
   const counter = new FrameCounter();
   const arrivals = { count: 0, lastMs: 0, payloadBytes: 0 };
@@ -16,8 +19,10 @@ export async function countMessages(port, topic) {
 
   function callback(size, bytes) {
     counter.push(bytes, size);
-    arrivals.count = counter.messages;
     arrivals.lastMs = performance.now();
+    if (arrivals.timesMs)
+      for (let at = arrivals.count; at < counter.messages; at++) arrivals.timesMs.push(arrivals.lastMs);
+    arrivals.count = counter.messages;
     arrivals.payloadBytes = counter.bodyBytes - counter.messages * topicField.length;
   }
 
@@ -26,8 +31,8 @@ export async function countMessages(port, topic) {
     failure = error;
   });
   // CONNECT (MQTT 3.1.1, clean session, no keep-alive), then SUBSCRIBE.
-  socket.write(shortPacket(0x10, [...shortString('MQTT'), 4, 0x02, 0, 0, ...shortString('counter')]));
-  socket.write(shortPacket(0x82, [0, 1, ...topicField, 0]));
+  socket.write(shortPacket(0x10, [...shortString('MQTT'), 4, 0x02, 0, 0, ...shortString(`counter-${topic}`)]));
+  socket.write(shortPacket(0x82, [0, 1, ...shortString(topic.replace(/[^/]+$/, '+')), 0]));
   await waitUntil(() => counter.subscribed || failure, 'the broker to accept the subscription');
   if (failure) throw failure;
   return { arrivals, close: () => socket.destroy() };

@@ -5,11 +5,12 @@ export function summarise(values) {
 }
 
 export function formatNumber(value, digits = 0) {
-  if (Number.isNaN(value)) return '–';
+  if (!Number.isFinite(value)) return '–';
   return value.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
-function layOut(rows) {
+/** Rows of cells as aligned text: the first column to the left, the others to the right. */
+export function layOut(rows) {
   const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
   const pad = (cell, column) => (column === 0 ? cell.padEnd(widths[column]) : cell.padStart(widths[column]));
   return rows.map((row) => row.map(pad).join('   ').trimEnd()).join('\n');
@@ -20,7 +21,7 @@ export function formatCase({ title, columns }, samples, subject) {
   const names = Object.keys(samples);
   const table = [[title, ...names]];
   for (const { key, heading, digits, range, ratio } of columns) {
-    const summaries = names.map((name) => summarise(samples[name].map((sample) => sample[key])));
+    const summaries = names.map((name) => summarise(samples[name].map((sample) => sample[key] ?? Number.NaN)));
     const format = (value) => formatNumber(value, digits);
     table.push([heading, ...summaries.map(({ median }) => format(median))]);
     if (range) table.push(['range', ...summaries.map(({ min, max }) => `${format(min)}–${format(max)}`)]);

@@ -1,74 +1,72 @@
-import { waitUntil } from '../../test/support/wait.js';
-import { countMessages } from '../counting-subscriber.js';
-import { holdStream } from '../hold-stream.js';
-import { CHANGES_STEP, createOrders, dropOrders, writeOrders } from '../orders.js';
-import { processUsage } from '../process-usage.js';
+import { CHANGES, COSTS, RATE } from '../columns.js';
+import { bareDrain } from '../contenders/bare-drain.js';
+import { dbnotify, dbnotifyWithManyEntries } from '../contenders/dbnotify.js';
+import { debezium } from '../contenders/debezium.js';
+import { plainLibraries } from '../contenders/plain-libraries.js';
+import { wal2jsonPipe } from '../contenders/wal2json-pipe.js';
+import { inTurn, startHeldLanes } from '../lane.js';
+import { createOrders, dropOrders, roundUpToStep, writeOneRowTransactions, writeOrders } from '../orders.js';
 
-const TOPIC = 'shop/orders';
-const WARM_UP_SHARE = 0.1;
+/** Drains `warmUp` changes untimed, then `changes` in each round, through contenders that run throughout. */
+export async function measureBacklogs(contenders, setting, { qos, write = writeOrders, warmUp }) {
+  const { postgres, changes, rounds, record } = setting;
+  const database = await createOrders(postgres);
+  const marks = Array.from({ length: rounds + 1 }, (_, round) => warmUp + round * changes);
+  const lanes = await startHeldLanes(contenders, { ...setting, database, qos, marks });
 
-/** Gives up on a contender slower than a change a millisecond, with a minute's grace. */
-function waitForArrivals(running, arrivals, total) {
-  const what = () => `${total} messages (${arrivals.count} arrived)`;
-  return running.waitUntil(() => arrivals.count >= total, what, { timeoutMs: 60_000 + total });
+  for (const [round, total] of marks.entries()) {
+    const base = marks[round - 1] ?? 0;
+    await write(database, { changes: total - base, base });
+    await database.query('checkpoint');
+    for (const lane of inTurn(lanes, round)) {
+      lane.expect(base);
+      const sample = await lane.drain(total);
+      await lane.hold();
+      if (round > 0) record(lane.name, sample);
+    }
+  }
+
+  for (const lane of lanes) {
+    await lane.stop();
+    lane.expect(marks.at(-1));
+  }
+  await dropOrders(postgres);
 }
 
-async function timeBacklog({ database, running, arrivals, warmUp, changes }) {
-  await writeOrders(database, { changes: warmUp, base: changes });
-  await waitForArrivals(running, arrivals, warmUp);
-
-  const stream = await holdStream(database);
-  await writeOrders(database, { changes });
-  await database.query('checkpoint');
-  if (arrivals.count !== warmUp) throw new Error(`${arrivals.count} messages arrived for ${warmUp} warm-up changes`);
-  const before = { ...arrivals, ...processUsage(running.pids) };
-  const startMs = performance.now();
-  stream.release();
-  await waitForArrivals(running, arrivals, warmUp + changes);
-  const after = { ...arrivals, ...processUsage(running.pids) };
-  await stream.assertUnbroken();
-
+function backlogCase({ name, title, contenders, qos = 1, write, share = 1, warmUpShare = 0.3 }) {
   return {
-    rate: changes / ((after.lastMs - startMs) / 1000),
-    cpuMicroseconds: ((after.cpuMs - before.cpuMs) * 1000) / changes,
-    peakMegabytes: after.peakBytes / 1e6,
-    messageBytes: (after.payloadBytes - before.payloadBytes) / changes,
+    name,
+    title,
+    contenders: [dbnotify, ...contenders],
+    columns: [RATE, ...COSTS, CHANGES],
+    measure(chosen, setting) {
+      const changes = roundUpToStep(setting.changes * share);
+      return measureBacklogs(
+        chosen,
+        { ...setting, changes },
+        { qos, write, warmUp: roundUpToStep(changes * warmUpShare) },
+      );
+    },
   };
 }
 
-async function measure(contender, { postgres, mosquitto, changes }, qos) {
-  const warmUp = Math.ceil((changes * WARM_UP_SHARE) / CHANGES_STEP) * CHANGES_STEP;
-  const total = warmUp + changes;
-  const database = await createOrders(postgres);
-  const subscriber = await countMessages(mosquitto.port, TOPIC);
-  const running = await contender.start({
-    database,
-    brokerUrl: mosquitto.url,
-    topic: TOPIC,
-    qos,
-    marks: [warmUp, total],
-  });
-  const arrivals = running.arrivals ?? subscriber.arrivals;
-
-  const sample = await timeBacklog({ database, running, arrivals, warmUp, changes });
-
-  await running.stop();
-  const slotsInUse = () => database.query('select 1 from pg_replication_slots where active');
-  await waitUntil(async () => (await slotsInUse()).length === 0, 'the slot to be released');
-  subscriber.close();
-  await dropOrders(postgres);
-  if (arrivals.count !== total) throw new Error(`${arrivals.count} messages arrived for ${total} changes`);
-  return sample;
-}
-
-export const backlogCases = [0, 1, 2].map((qos) => ({
-  name: `backlog-qos${qos}`,
-  title: `Backlog at QoS ${qos}`,
-  columns: [
-    { key: 'rate', heading: 'changes/s', range: true, ratio: true },
-    { key: 'cpuMicroseconds', heading: 'CPU µs/change', digits: 1 },
-    { key: 'peakMegabytes', heading: 'peak MB' },
-    { key: 'messageBytes', heading: 'bytes/message' },
-  ],
-  measure: (contender, setting) => measure(contender, setting, qos),
-}));
+export const backlogCases = [
+  { name: 'backlog-qos0', title: 'Backlog at QoS 0', qos: 0, contenders: [bareDrain] },
+  // Java's compiler takes the longest to finish its work, and everyone gets the same warm-up.
+  {
+    name: 'backlog-qos1',
+    title: 'Backlog at QoS 1',
+    contenders: [debezium, plainLibraries, wal2jsonPipe],
+    warmUpShare: 2,
+  },
+  { name: 'backlog-qos2', title: 'Backlog at QoS 2', qos: 2, contenders: [plainLibraries] },
+  {
+    name: 'one-row-transactions',
+    title: 'One-row transactions at QoS 1',
+    contenders: [plainLibraries],
+    write: writeOneRowTransactions,
+    share: 0.3,
+    warmUpShare: 1,
+  },
+  { name: 'many-entries', title: '1,000 entries at QoS 1', contenders: [dbnotifyWithManyEntries], warmUpShare: 1 },
+].map(backlogCase);

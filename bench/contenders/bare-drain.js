@@ -2,6 +2,7 @@ import { startPeer } from '../start-peer.js';
 
 export const bareDrain = {
   name: 'bare-drain',
+  note: 'counts row messages, and decodes, stores and sends nothing',
 
   async start(job) {
     const arrivals = { count: 0, lastMs: 0, payloadBytes: Number.NaN };

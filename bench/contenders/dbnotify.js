@@ -1,27 +1,59 @@
 import { createProject } from '../../test/support/host.js';
+import { SKU_COUNT } from '../orders.js';
+
+// It reads three columns of every row image, and passes them all.
+const FILTER = "qty >= 0 && amount < 1000000 && state != 'ZZ'";
+
+async function start(job, entries) {
+  const { database, sqlitePath, slot, brokerUrl, qos, profile, tableNames = ['orders'] } = job;
+  const common = { brokerConnectionName: 'broker', QoS: qos, includePrimaryKey: 'never', tagChanges: 'never' };
+  const publishMqttMessages = entries.map((entry) => ({ ...common, ...entry }));
+  const source = sqlitePath
+    ? { type: 'sqlite', path: sqlitePath }
+    : { type: 'postgres', url: database.url, slotName: slot, publicationName: slot };
+  const project = createProject({
+    connections: {
+      serverName: 'bench',
+      databases: [{ databaseName: 'shop', ...source }],
+      brokers: [{ brokerConnectionName: 'broker', url: brokerUrl }],
+    },
+    tables: Object.fromEntries(
+      tableNames.map((tableName) => [tableName, { databaseName: 'shop', tableName, publishMqttMessages }]),
+    ),
+  });
+  const profileArgs = profile && [
+    `--cpu-prof-dir=${profile.folder}`,
+    `--cpu-prof-name=${profile.name}-${slot}.cpuprofile`,
+  ];
+  const host = await project.start({ nodeArgs: profile ? ['--cpu-prof', ...profileArgs] : [] }).ready();
+  for (const name of tableNames) await host.waitForLog({ msg: 'config applied', file: `${name}.json` });
+  return {
+    pids: [host.pid],
+    waitUntil: host.waitUntil,
+    async stop() {
+      await host.stop();
+      await project.close();
+    },
+  };
+}
 
 export const dbnotify = {
   name: 'dbnotify',
+  isOurs: true,
+  note: `the shipped command with its default durability and the filter ${FILTER}`,
+  start: (job) => start(job, [{ topic: job.topic, recordFilter: FILTER }]),
+};
 
-  async start({ database, brokerUrl, topic, qos }) {
-    const entry = { topic, brokerConnectionName: 'broker', QoS: qos, includePrimaryKey: 'never', tagChanges: 'never' };
-    const project = createProject({
-      connections: {
-        serverName: 'bench',
-        databases: [{ databaseName: database.name, type: 'postgres', url: database.url }],
-        brokers: [{ brokerConnectionName: 'broker', url: brokerUrl }],
-      },
-      tables: { orders: { databaseName: database.name, tableName: 'orders', publishMqttMessages: [entry] } },
-    });
-    const host = await project.start().ready();
-    await host.waitForLog('config applied');
-    return {
-      pids: [host.pid],
-      waitUntil: host.waitUntil,
-      async stop() {
-        await host.stop();
-        await project.close();
-      },
-    };
-  },
+/** Each row matches exactly one entry, which has a topic of its own. */
+export const dbnotifyWithManyEntries = {
+  name: `dbnotify-${SKU_COUNT}-entries`,
+  isOurs: true,
+  start: (job) =>
+    start(
+      job,
+      Array.from({ length: SKU_COUNT }, (_, sku) => ({
+        topic: job.topic.replace(/\d+$/, String(sku).padStart(3, '0')),
+        recordFilter: `sku == 'SKU-${sku}'`,
+      })),
+    ),
 };

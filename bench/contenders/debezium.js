@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { removeFolder, tempFolder } from '../../test/support/folders.js';
+import { outputOf, startProcess } from '../../test/support/processes.js';
+import { toolsFolder } from '../../test/support/programs.js';
+import { ensureInstalled } from '../ensure-installed.js';
+import { createSlot } from '../start-peer.js';
+
+const [POM, SOURCE] = ['pom.xml', 'Publisher.java'].map((name) =>
+  fileURLToPath(new URL(`../peers/debezium/${name}`, import.meta.url)),
+);
+const BUILD_ID = createHash('sha256').update(readFileSync(POM)).update(readFileSync(SOURCE)).digest('hex').slice(0, 12);
+const FOLDER = join(toolsFolder, `debezium-${BUILD_ID}`);
+const CLASS_PATH = `${FOLDER}:${FOLDER}/*`;
+const VERSION = /<debezium.version>([\d.]+\d)/.exec(readFileSync(POM, 'utf8'))[1];
+
+// The collector with the best throughput, in a heap that is ample for the queue and no larger: memory is compared too.
+const JVM_OPTIONS = ['-XX:+UseParallelGC', '-Xmx384m'];
+// dbnotify's own default.
+const MAX_IN_FLIGHT = 2048;
+
+const engineSettings = ({ postgres, database, slot, favourLatency }, folder) => ({
+  name: slot,
+  'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',
+  'database.hostname': '127.0.0.1',
+  'database.port': postgres.port,
+  'database.user': 'postgres',
+  'database.dbname': database.name,
+  'database.sslmode': 'disable',
+  'plugin.name': 'pgoutput',
+  'slot.name': slot,
+  'publication.name': slot,
+  'publication.autocreate.mode': 'disabled',
+  'topic.prefix': 'bench',
+  'snapshot.mode': 'no_data',
+  'offset.storage.file.filename': join(folder, 'offsets'),
+  // One message a change, without a schema.
+  'converter.schemas.enable': false,
+  'tombstones.on.delete': false,
+  'message.prefix.exclude.list': '.*',
+  'extended.headers.enabled': false,
+  // By default it sleeps for 500 ms whenever it finds nothing, and has batches of 2,048 in a queue of 8,192.
+  'poll.interval.ms': favourLatency ? 1 : 5,
+  'max.batch.size': 4096,
+  'max.queue.size': 16_384,
+  'record.processing.threads': favourLatency ? 1 : 2,
+});
+
+export const debezium = {
+  name: 'debezium',
+  note: `${VERSION} embedded, pgoutput, JSON without schemas, ${MAX_IN_FLIGHT} in flight, ${JVM_OPTIONS.join(' ')}; no filter`,
+
+  async install() {
+    await ensureInstalled(['default-jdk-headless'], () => outputOf('javac', ['-version']));
+    if (existsSync(join(FOLDER, 'Publisher.class'))) return;
+    await ensureInstalled(['maven'], () => outputOf('mvn', ['--version']));
+    console.error('Installing Debezium from Maven Central…');
+    const goal = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
+    const folders = [`-Dmaven.repo.local=${join(toolsFolder, 'maven')}`, `-DoutputDirectory=${FOLDER}`];
+    await outputOf('mvn', ['-B', '-q', '-f', POM, ...folders, goal], { timeoutMs: 900_000 });
+    await outputOf('javac', ['-proc:none', '-cp', CLASS_PATH, '-d', FOLDER, SOURCE]);
+  },
+
+  async start(job) {
+    await createSlot(job);
+    const folder = tempFolder('debezium');
+    const file = join(folder, 'engine.properties');
+    const lines = Object.entries(engineSettings(job, folder)).map((pair) => `${pair.join('=')}\n`);
+    writeFileSync(file, lines.join(''));
+    const args = [file, job.mosquitto.port, job.topic, job.qos, MAX_IN_FLIGHT].map(String);
+    const quiet = '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn';
+    const peer = startProcess('java', [...JVM_OPTIONS, quiet, '-cp', CLASS_PATH, 'Publisher', ...args]);
+    await peer.waitUntil(() => peer.lines.includes('ready'), 'Debezium to start');
+    return {
+      pids: [peer.pid],
+      waitUntil: peer.waitUntil,
+      async stop() {
+        await peer.stop('SIGKILL');
+        removeFolder(folder);
+      },
+    };
+  },
+};

@@ -1,0 +1,62 @@
+import { formatNumber, layOut, summarise } from './report.js';
+
+const atLeast = (limit) => ({ text: `≥ ${limit}`, holds: (figure) => figure >= limit });
+const atMost = (limit) => ({ text: `≤ ${limit}`, holds: (figure) => figure <= limit });
+const under = (limit) => ({ text: `< ${limit}`, holds: (figure) => figure < limit });
+
+/** One statistic of a contender's rounds, or NaN if it was not measured. */
+export function figureOf(results, caseName, contender, key, statistic = 'median') {
+  const samples = results[caseName]?.[contender] ?? [];
+  return samples.length > 0 ? summarise(samples.map((sample) => sample[key] ?? Number.NaN))[statistic] : Number.NaN;
+}
+
+/** Each target as `[label, figure, rule, digits]`. Ratios are of medians; a ceiling on memory applies to the worst round. */
+function listTargets(results) {
+  const of = (...path) => figureOf(results, ...path);
+  const against = (name, peer, key = 'rate') => of(name, 'dbnotify', key) / of(name, peer, key);
+  const worstPeak = (name, contender) => of(name, contender, 'peakMegabytes', 'max');
+  const latency = (label, key) => [
+    [`Latency, ${label} ÷ Debezium`, against('latency', 'debezium', key), under(1)],
+    [`Latency, ${label} ÷ plain libraries`, against('latency', 'plain-libraries', key), atMost(2)],
+  ];
+  const tenfoldMemory = (kind) => [
+    [
+      `Ten times the ${kind}, memory ratio`,
+      1 / against(`tenfold-${kind}`, 'dbnotify-tenfold', 'peakMegabytes'),
+      atMost(1.25),
+    ],
+    [`Ten times the ${kind}, peak MB`, worstPeak(`tenfold-${kind}`, 'dbnotify-tenfold'), under(200), 0],
+  ];
+  return [
+    ['Backlog at QoS 1, rate ÷ Debezium', against('backlog-qos1', 'debezium'), atLeast(3)],
+    ['Backlog at QoS 1, rate ÷ plain libraries', against('backlog-qos1', 'plain-libraries'), atLeast(2.5)],
+    ['Backlog at QoS 1, rate ÷ wal2json pipe', against('backlog-qos1', 'wal2json-pipe'), atLeast(1)],
+    ['Backlog at QoS 0, rate ÷ bare drain', against('backlog-qos0', 'bare-drain'), atLeast(0.75)],
+    ['Backlog at QoS 2, rate ÷ plain libraries', against('backlog-qos2', 'plain-libraries'), atLeast(1.5)],
+    ['One-row transactions, rate ÷ plain libraries', against('one-row-transactions', 'plain-libraries'), atLeast(2)],
+    ...latency('median', 'medianMs'),
+    ...latency('99th percentile', 'p99Ms'),
+    ['1,000 entries, rate ÷ one entry', 1 / against('many-entries', 'dbnotify-1000-entries'), atLeast(0.7)],
+    [
+      'SQLite backlog, rate ÷ PostgreSQL',
+      of('sqlite', 'dbnotify', 'rate') / of('backlog-qos1', 'dbnotify', 'rate'),
+      atLeast(0.7),
+    ],
+    ['Backlog at QoS 1, peak MB', worstPeak('backlog-qos1', 'dbnotify'), under(200), 0],
+    ['Backlog at QoS 1, memory ÷ Debezium', against('backlog-qos1', 'debezium', 'peakMegabytes'), under(0.5)],
+    ['Ten times the backlog, rate ratio', 1 / against('tenfold-backlog', 'dbnotify-tenfold'), atLeast(0.85)],
+    ...tenfoldMemory('backlog'),
+    ...tenfoldMemory('transaction'),
+    ['Large value arrives whole (1 = yes)', of('large-value', 'dbnotify', 'whole', 'min'), atLeast(1), 0],
+    ['Idle on PostgreSQL, % of a core', of('idle', 'dbnotify-postgres', 'cpuPercent'), under(1)],
+    ['Idle on SQLite, % of a core', of('idle', 'dbnotify-sqlite', 'cpuPercent'), under(1)],
+  ];
+}
+
+export function formatTargets(results) {
+  const rows = listTargets(results).map(([label, figure, { text, holds }, digits = 2]) => {
+    const verdict = holds(figure) ? 'met' : 'MISSED';
+    return [label, formatNumber(figure, digits), text, Number.isNaN(figure) ? 'not measured' : verdict];
+  });
+  return layOut([['Targets', 'figure', 'target', ''], ...rows]);
+}
