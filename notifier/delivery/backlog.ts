@@ -1,6 +1,8 @@
 import { NotifyError } from '../../base/notify-error.js';
+import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { Log } from '../contract/plugin.js';
-import { stampAt } from '../journal/journal-cursor.js';
+import type { Journal } from '../journal/journal.js';
+import { JournalCursor, stampAt, stampOf } from '../journal/journal-cursor.js';
 import type { Journals } from '../journal/journals.js';
 import { errorFields } from '../problem.js';
 import type { StateStore } from '../state/state-store.js';
@@ -61,6 +63,33 @@ export class Backlog {
       if (feed) route.setApart(feed.position);
     }
     this.#group(routes);
+    const present = new Set(routes);
+    for (const message of this.window.unfinished(this.window.unsent)) {
+      const { route } = message.source;
+      if (message.stage === Stage.queued && !message.resent && route && !present.has(route)) this.#takeBack(message);
+    }
+  }
+
+  /** Makes the record of a route that is leaving for another broker name all that this one has not answered for. */
+  handOver(route: Route): void {
+    const feed = this.feedOf(route.record.source);
+    if (!feed) return;
+    route.setApart(feed.position);
+    for (const message of this.window.unfinished()) {
+      if (message.source.route === route) oweAgain(route, feed.journal, message);
+    }
+  }
+
+  /** Call before a journal drops the changes below `target`: a message of theirs that is then refused gives `error`. */
+  outlive(journal: Journal, target: number, error: Notice['error']): void {
+    const cursor = new JournalCursor(journal, journal.tail);
+    for (const message of this.window.unfinished()) {
+      const { source, change, notice } = message;
+      if (notice || source.journal !== journal.id || change < journal.tail || change >= target) continue;
+      if (cursor.position !== change) cursor.seek(change);
+      message.notice = { stamp: stampOf(cursor.next()), error };
+      this.outbox.markStale();
+    }
   }
 
   #group(routes: readonly Route[]): void {
@@ -136,7 +165,8 @@ export class Backlog {
   replace(message: PendingMessage, reason: string): void {
     const { route } = message.source;
     const feed = this.#feedFor(message);
-    if (!route?.definition || !feed || message.standIn || message.change < feed.journal.tail) {
+    const stamp = feed && stampOfChange(feed.journal, message);
+    if (!route?.definition || !feed || !stamp || message.standIn) {
       this.refuse(message, reason, false);
       return;
     }
@@ -146,7 +176,7 @@ export class Backlog {
       remedy: "Raise the broker's size limit, or leave the large fields out with includedFields.",
     });
     const notice: Notice = {
-      stamp: stampAt(feed.journal, message.change),
+      stamp,
       error: { code: error.code, message: error.message, data: { bytes: message.size } },
     };
     this.#logFor(route, error, 'gap');
@@ -165,13 +195,7 @@ export class Backlog {
     this.outbox.markStale();
     const { route } = message.source;
     const feed = this.#feedFor(message);
-    if (!route || !feed) return;
-    const { redo, notices } = route.record;
-    if (message.notice) {
-      notices.unshift(message.notice);
-    } else if (message.change >= feed.journal.tail && !redo.includes(message.change)) {
-      redo.splice(redo.findLastIndex((change) => change < message.change) + 1, 0, message.change);
-    }
+    if (route && feed) oweAgain(route, feed.journal, message);
   }
 
   /** Absent if the message's entry has been removed or has moved since. */
@@ -200,4 +224,22 @@ export class Backlog {
     this.#groups.set(topic, group);
     return group;
   }
+}
+
+function stampOfChange(journal: Journal, { change, notice }: PendingMessage): ChangeStamp | undefined {
+  if (change < 0) return undefined;
+  return change < journal.tail ? notice?.stamp : stampAt(journal, change);
+}
+
+function oweAgain({ record: { redo, notices } }: Route, journal: Journal, { change, notice }: PendingMessage): void {
+  if (change >= journal.tail) {
+    if (!redo.includes(change)) redo.splice(redo.findLastIndex((other) => other < change) + 1, 0, change);
+  } else if (notice) {
+    notices.splice(notices.findLastIndex((other) => isBefore(other.stamp, notice.stamp)) + 1, 0, notice);
+  }
+}
+
+function isBefore(a: ChangeStamp, b: ChangeStamp): boolean {
+  const [first, second] = [a.transaction.changeIdPrefix, b.transaction.changeIdPrefix];
+  return first === second ? a.ordinal < b.ordinal : first < second;
 }

@@ -31,7 +31,7 @@ export class MessageMaker {
       message.fill(topic, qos, retain, bytes, start, end);
       message.notice = this.#notice;
       window.add(message);
-      this.#room--;
+      this.#room = window.switchesQos(message) ? 0 : this.#room - 1;
       this.#bytesLeft -= end - start;
     });
   }

@@ -35,6 +35,7 @@ export class PendingMessage implements OutgoingMessage {
   readonly source: MessageSource;
   /** The number of the change in the journal, or -1 for a notice. */
   readonly change: number;
+  /** What its entry is owed if it is taken back and the journal cannot make it again. */
   notice: Notice | undefined = undefined;
   /** Whether it is the `error` message that stands in for one that was too large. */
   standIn = false;

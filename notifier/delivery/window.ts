@@ -30,6 +30,8 @@ export class Window {
   /** Where to look for messages to release on this connection. */
   #releaseScan: number;
   #lastQos: Qos = 2;
+  /** Messages from before a restart have no known order group, so they are finished before any others are made. */
+  readonly #restoredEnd: number;
 
   constructor({ next, released }: { next: number; released: number }, restored: readonly PendingMessage[]) {
     this.#base = restored[0]?.sequence ?? next;
@@ -39,7 +41,7 @@ export class Window {
       this.next = message.sequence;
       this.add(message);
     }
-    this.next = next;
+    this.next = this.#restoredEnd = next;
   }
 
   get isEmpty(): boolean {
@@ -62,8 +64,13 @@ export class Window {
 
   /** How many messages are worth making now. Making them no earlier is what lets an edit apply to all that is unsent. */
   room(limits: ConnectionLimits): number {
-    if (this.unsent < this.next || this.sizeBytes >= MAX_BYTES) return 0;
+    if (this.unsent < this.next || this.done < this.#restoredEnd || this.sizeBytes >= MAX_BYTES) return 0;
     return Math.min(limitAt(this.#lastQos, limits) - this.inFlight, MAX_SPAN - (this.next - this.done));
+  }
+
+  /** Whether `message` may have to wait for a reason that `room` could not know of. */
+  switchesQos({ qos, source }: PendingMessage): boolean {
+    return qos !== this.#lastQos || qos !== source.group.qos;
   }
 
   add(message: PendingMessage): void {

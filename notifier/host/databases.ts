@@ -6,6 +6,8 @@ import type { Journal } from '../journal/journal.js';
 import type { HostContext } from './host-context.js';
 
 const IMPLIED_KEY = 'impliedDatabases';
+/** In a source's memory once nothing of ours is left in its database. */
+const LET_GO_KEY = 'host.letGo';
 
 export interface DatabaseListener {
   /** Returns whether the journal has room for more. */
@@ -20,6 +22,7 @@ export class Databases {
   readonly #listener: DatabaseListener;
   readonly #captures = new Map<Journal, Capture>();
   readonly #stopped = new Map<Journal, Promise<void>>();
+  readonly #warned = new Set<Journal>();
   readonly #identities = new WeakMap<DatabaseConfig, string>();
   /** Databases that only a table file's `dataFilePath` named, and that still have tables of ours to let go. */
   #implied: DatabaseConfig[];
@@ -42,7 +45,7 @@ export class Databases {
 
   /** `declared` are the entries of the connections file, and `named` what table files ask for. */
   configure(declared: readonly DatabaseConfig[], named: readonly DatabaseConfig[]): void {
-    const { journals, state, log } = this.#context;
+    const { journals, state } = this.#context;
     const lingering = this.#implied.filter((config) => this.captureOf(config)?.tables.all.length !== 0);
     const chosen = new Map<string, DatabaseConfig>();
     for (const config of [...declared, ...named, ...lingering]) {
@@ -60,12 +63,9 @@ export class Databases {
     for (const [journal, capture] of this.#captures) {
       if (kept.has(journal)) continue;
       this.#retire(journal);
-      if (this.#implied.includes(capture.config) || journal.position === undefined) continue;
-      log.warn(
-        { database: journal.name },
-        'database is no longer configured, and keeps its changes for us without limit until it is detached',
-      );
+      if (this.#implied.includes(capture.config)) state.memory(`source ${journal.id}`).set(LET_GO_KEY, 'yes');
     }
+    for (const journal of journals.all) if (!kept.has(journal)) this.#warnIfAbandoned(journal);
     // These hold a path and no secret.
     this.#implied = this.all
       .map(({ config }) => config)
@@ -78,6 +78,17 @@ export class Databases {
   async stop(): Promise<void> {
     for (const journal of this.#captures.keys()) this.#retire(journal);
     await Promise.all(this.#stopped.values());
+  }
+
+  #warnIfAbandoned(journal: Journal): void {
+    const { state, log } = this.#context;
+    if (journal.position === undefined || this.#warned.has(journal)) return;
+    this.#warned.add(journal);
+    if (state.memory(`source ${journal.id}`).get(LET_GO_KEY)) return;
+    log.warn(
+      { database: journal.name },
+      'database is no longer configured, and keeps its changes for us without limit until it is detached',
+    );
   }
 
   #run(journal: Journal, config: DatabaseConfig): void {
@@ -96,6 +107,8 @@ export class Databases {
       room: () => this.#listener.room(journal),
       changed: () => this.#listener.changed(),
     };
+    context.memory.set(LET_GO_KEY, undefined);
+    this.#warned.delete(journal);
     this.#captures.set(journal, new Capture(config, context, this.#stopped.get(journal) ?? Promise.resolve()));
   }
 

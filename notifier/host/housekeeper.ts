@@ -136,7 +136,9 @@ export class Housekeeper {
         spared = true;
         continue;
       }
-      const losers = feed.skip(feed.routes, target, { code: error.code, message: error.message, data: {} });
+      const told = { code: error.code, message: error.message, data: {} };
+      const losers = feed.skip(feed.routes, target, told);
+      backlog.outlive(journal, target, told);
       backlog.saveAll();
       if (losers.length === 0 || this.#skipping.has(broker)) continue;
       this.#skipping.add(broker);

@@ -103,7 +103,10 @@ export class Reconciler {
         const before = file.good
           ? undefined
           : gone.find((old) => old.holds(content) || sameContent(old.good?.bytes, content));
-        if (before) [file.good, before.good] = [before.good, undefined];
+        if (before) {
+          [file.good, before.good] = [before.good, undefined];
+          this.#parts.registry.renameFile(before.name, name);
+        }
         file.setContent(content);
         changed.add(file);
       }
@@ -172,11 +175,7 @@ export class Reconciler {
       return config.entries.map((entry) => ({ file, entry, origin, journal, table, missed }));
     });
     const dormant = new Set(files.filter(({ good }) => good && !good.config).map(({ name }) => name));
-    registry.apply(
-      wanted,
-      dormant,
-      ({ record }) => brokers.backlogOf(record.broker).feedOf(record.source)?.position ?? 0,
-    );
+    registry.apply(wanted, dormant, (route) => brokers.backlogOf(route.record.broker).handOver(route));
     brokers.setRoutes(registry.routes);
     state.writeDurably(() => {
       state.db.exec('DELETE FROM table_files');

@@ -35,9 +35,9 @@ export class RouteRegistry {
 
   /**
    * Makes `wanted` the routes. Those of `dormantFiles` stay without a definition; all others go, with their backlog.
-   * `positionOf` gives the cursor of a route's broker.
+   * `handOver` brings up to date the record of a route that leaves its broker.
    */
-  apply(wanted: readonly WantedRoute[], dormantFiles: ReadonlySet<string>, positionOf: (route: Route) => number): void {
+  apply(wanted: readonly WantedRoute[], dormantFiles: ReadonlySet<string>, handOver: (route: Route) => void): void {
     const unclaimed = new Map<string, Route[]>();
     for (const route of this.routes) {
       const equals = unclaimed.get(route.record.identity);
@@ -52,7 +52,7 @@ export class RouteRegistry {
     // Among equals, each file first keeps its own, so that removing one file leaves the others' progress alone.
     const own = wanted.map((want) => claim(want, ({ record }) => record.file === want.file));
     const routes = wanted.map((want, index) => {
-      const route = this.#continue(own[index] ?? claim(want, () => true), want, positionOf);
+      const route = this.#continue(own[index] ?? claim(want, () => true), want, handOver);
       if (route.definition?.entry !== want.entry) route.define({ entry: want.entry, origin: want.origin });
       if (route.record.file !== want.file) route.dirty = true;
       route.record.file = want.file;
@@ -60,6 +60,14 @@ export class RouteRegistry {
     });
     const dormant = [...unclaimed.values()].flat().filter(({ record }) => dormantFiles.has(record.file));
     this.routes = [...routes, ...dormant];
+  }
+
+  renameFile(from: string, to: string): void {
+    for (const route of this.routes) {
+      if (route.record.file !== from) continue;
+      route.record.file = to;
+      route.dirty = true;
+    }
   }
 
   /** Forgets the routes that are gone. Each broker's backlog stores its own. */
@@ -70,7 +78,7 @@ export class RouteRegistry {
     db.prepare(`REPLACE INTO memory VALUES ('host', 'lastRouteId', ?)`).run(String(this.#lastId));
   }
 
-  #continue(known: Route | undefined, want: WantedRoute, positionOf: (route: Route) => number): Route {
+  #continue(known: Route | undefined, want: WantedRoute, handOver: (route: Route) => void): Route {
     const { file, entry, journal, table } = want;
     const sameRows = known && known.record.source === journal.id && sameTable(known.record.table, table);
     if (sameRows && known.record.broker === entry.broker) return known;
@@ -78,7 +86,7 @@ export class RouteRegistry {
     const route = new Route(++this.#lastId, { ...start, from: journal.head, apart: false, redo: [], notices: [] });
     if (sameRows) {
       // A named entry that moves to another broker takes its backlog along.
-      known.setApart(positionOf(known));
+      handOver(known);
       const { from, redo, notices } = known.record;
       Object.assign(route.record, { from, redo, notices, apart: true });
     } else if (want.missed) {
