@@ -1,5 +1,5 @@
-// The workloads. Each loops inside the server, where a statement is planned once: writing takes half the time that a
-// client's statements would. `base` is added to every id.
+// The workloads. Each loops inside the server, so that a statement is planned once and costs no round trip.
+// `base` is added to every id.
 import { readFileSync } from 'node:fs';
 
 export const CHANGES_STEP = 2000;

@@ -40,7 +40,6 @@ const engineSettings = ({ postgres, database, slot, favourLatency }, folder) => 
   'converter.schemas.enable': false,
   'tombstones.on.delete': false,
   'message.prefix.exclude.list': '.*',
-  'extended.headers.enabled': false,
   // By default it sleeps for 500 ms whenever it finds nothing, and has batches of 2,048 in a queue of 8,192.
   'poll.interval.ms': favourLatency ? 1 : 5,
   'max.batch.size': 4096,
