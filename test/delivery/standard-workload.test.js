@@ -5,12 +5,18 @@ import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
-import { range } from '../support/shop.js';
 import { subscribe } from '../support/subscriber.js';
 
-const EXPECTED = Object.entries({ insert: 100_000, update: 80_000, delete: 20_000 }).flatMap(([operation, count]) =>
-  range(1, count).map((id) => `${operation} ${id}`),
-);
+const CHANGES = 200_000;
+
+/** The order in which the server itself logged the changes, which within a statement is its own choice. */
+async function readHistory(database) {
+  const lines = await database.query("select data from pg_logical_slot_get_changes('history', null, null)");
+  return lines.flatMap(({ data }) => {
+    const [, operation, id] = /^table public\.orders: (\w+):.*? id\[bigint]:(\d+)/.exec(data) ?? [];
+    return operation ? `${operation.toLowerCase()} ${id}` : [];
+  });
+}
 
 describe("the standard workload, on Mosquitto's default in-flight limit", needs('postgres', 'mosquitto'), () => {
   let postgres;
@@ -40,12 +46,15 @@ describe("the standard workload, on Mosquitto's default in-flight limit", needs(
       });
 
       const host = await project.start().ready();
-      await writeOrders(database, { changes: EXPECTED.length });
-      await host.waitUntil(() => arrived.length >= EXPECTED.length, 'every change', { timeoutMs: 150_000 });
+      await database.query("select pg_create_logical_replication_slot('history', 'test_decoding')");
+      await writeOrders(database, { changes: CHANGES });
+      await host.waitUntil(() => arrived.length >= CHANGES, 'every change', { timeoutMs: 150_000 });
       assert.equal(await host.stop(), 0);
-      assert.equal(arrived.length, EXPECTED.length);
+      const history = await readHistory(database);
+      assert.equal(history.length, CHANGES);
+      assert.equal(arrived.length, CHANGES);
       assert.equal(
-        arrived.findIndex((message, index) => message !== EXPECTED[index]),
+        arrived.findIndex((message, index) => message !== history[index]),
         -1,
       );
       await dropOrders(postgres);

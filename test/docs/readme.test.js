@@ -17,8 +17,8 @@ test('the README lists every page of the docs', () => {
   assert.deepEqual(captures(readme, /^\| \[.*?\]\((.*?)\)/gm).sort(), pages.sort());
 });
 
-test('links in the README and the error codes lead to files', () => {
-  const broken = ['README.md', 'docs/errors.md'].flatMap((page) =>
+test('links in the README and the docs lead to files', () => {
+  const broken = ['README.md', ...pages].flatMap((page) =>
     captures(read(page), /\]\(([\w./-]+)(?:#[^)]*)?\)/g)
       .filter((target) => !existsSync(join(ROOT, page, '..', target)))
       .map((target) => `${page} links to ${target}`),

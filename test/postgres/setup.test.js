@@ -166,6 +166,7 @@ describe('setting PostgreSQL up', { ...needs('postgres', 'mosquitto'), concurren
 
     const host = await s.start({ args: ['--take-over'] }, other);
     await s.db.query('insert into items values (2)');
+    await s.message('error POSTGRES_TAKEN_OVER');
     await s.message('insert 2');
     await host.waitForLog(({ msg, error }) => msg === 'gap' && error.code === 'POSTGRES_TAKEN_OVER');
     await s.stop(host);
