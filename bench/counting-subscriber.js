@@ -1,8 +1,11 @@
 // The subscriber shares the processor with what it measures, and an MQTT client costs more for each message than a
 // good publisher does. This one subscribes at QoS 0, so it owes no replies, and looks only at packet headers.
+// It uses a Unix socket, which costs the broker less for each message than TCP does.
 import { connect } from 'node:net';
 import { waitUntil } from '../test/support/wait.js';
 import { FrameCounter } from './frame-counter.js';
+
+const REST_MS = 1;
 
 const shortString = (text) => [0, Buffer.byteLength(text), ...Buffer.from(text)];
 const shortPacket = (firstByte, body) => Buffer.from([firstByte, body.length, ...body]);
@@ -11,7 +14,7 @@ const shortPacket = (firstByte, body) => Buffer.from([firstByte, body.length, ..
  * Resolves to `{arrivals: {count, lastMs, payloadBytes}, close}` for a topic and its siblings, which are as long as it.
  * While `arrivals.timesMs` is an array, each message adds its time to it.
  */
-export async function countMessages(port, topic) {
+export async function countMessages(path, topic) {
   const counter = new FrameCounter();
   const arrivals = { count: 0, lastMs: 0, payloadBytes: 0 };
   const topicField = shortString(topic);
@@ -24,9 +27,13 @@ export async function countMessages(port, topic) {
       for (let at = arrivals.count; at < counter.messages; at++) arrivals.timesMs.push(arrivals.lastMs);
     arrivals.count = counter.messages;
     arrivals.payloadBytes = counter.bodyBytes - counter.messages * topicField.length;
+    if (arrivals.timesMs || size === bytes.length) return true;
+    // Woken for each message, it would take a third of a core and slow the broker too.
+    setTimeout(() => socket.resume(), REST_MS);
+    return false;
   }
 
-  const socket = connect({ port, host: '127.0.0.1', onread: { buffer: Buffer.alloc(1 << 20), callback } });
+  const socket = connect({ path, onread: { buffer: Buffer.alloc(1 << 20), callback } });
   socket.on('error', (error) => {
     failure = error;
   });

@@ -17,6 +17,7 @@ import { memoryCases } from './cases/memory.js';
 import { sqliteBacklogCase } from './cases/sqlite-backlog.js';
 import { drawChart } from './chart.js';
 import { bareDrain } from './contenders/bare-drain.js';
+import { bareRelay } from './contenders/bare-relay.js';
 import { dbnotify } from './contenders/dbnotify.js';
 import { debezium } from './contenders/debezium.js';
 import { plainLibraries } from './contenders/plain-libraries.js';
@@ -27,7 +28,7 @@ import { formatCase, formatNumber } from './report.js';
 import { formatTargets } from './targets.js';
 
 const CASES = [...backlogCases, latencyCase, sqliteBacklogCase, idleCase, ...memoryCases];
-const CONTENDERS = [dbnotify, debezium, plainLibraries, wal2jsonPipe, bareDrain];
+const CONTENDERS = [dbnotify, debezium, plainLibraries, wal2jsonPipe, bareDrain, bareRelay];
 const STANDARD_CHANGES = 100_000;
 
 const POSTGRES_SETTINGS = {
@@ -95,7 +96,7 @@ async function runCase(benchCase, contenders, setting) {
 
 async function measure({ cases = CASES, contenders = CONTENDERS, rounds, changes, json, cpuProf }) {
   const postgres = await startPostgres({ settings: POSTGRES_SETTINGS });
-  const mosquitto = await startMosquitto({ config: ['max_inflight_messages 0'] });
+  const mosquitto = await startMosquitto({ config: ['max_inflight_messages 0'], unixSocket: true });
   const machine = [
     `${availableParallelism()} × ${cpus()[0]?.model}`,
     `Node ${process.versions.node}`,

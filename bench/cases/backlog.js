@@ -1,5 +1,6 @@
 import { CHANGES, COSTS, RATE } from '../columns.js';
 import { bareDrain } from '../contenders/bare-drain.js';
+import { bareRelay } from '../contenders/bare-relay.js';
 import { dbnotify, dbnotifyWithManyEntries } from '../contenders/dbnotify.js';
 import { debezium } from '../contenders/debezium.js';
 import { plainLibraries } from '../contenders/plain-libraries.js';
@@ -51,15 +52,15 @@ function backlogCase({ name, title, contenders, qos = 1, write, share = 1, warmU
 }
 
 export const backlogCases = [
-  { name: 'backlog-qos0', title: 'Backlog at QoS 0', qos: 0, contenders: [bareDrain] },
+  { name: 'backlog-qos0', title: 'Backlog at QoS 0', qos: 0, contenders: [bareDrain, bareRelay] },
   // Java's compiler takes the longest to finish its work, and everyone gets the same warm-up.
   {
     name: 'backlog-qos1',
     title: 'Backlog at QoS 1',
-    contenders: [debezium, plainLibraries, wal2jsonPipe],
+    contenders: [debezium, plainLibraries, wal2jsonPipe, bareRelay],
     warmUpShare: 2,
   },
-  { name: 'backlog-qos2', title: 'Backlog at QoS 2', qos: 2, contenders: [plainLibraries] },
+  { name: 'backlog-qos2', title: 'Backlog at QoS 2', qos: 2, contenders: [plainLibraries, bareRelay] },
   {
     name: 'one-row-transactions',
     title: 'One-row transactions at QoS 1',

@@ -37,7 +37,7 @@ export interface OutgoingMessage {
   readonly retain: boolean;
   /** Whether the broker may have seen this sequence number already. */
   readonly resent: boolean;
-  /** The payload is `bytes` from `start` up to `end`. */
+  /** The payload is `bytes` from `start` up to `end`. It is overwritten after the answer, or the connection's end. */
   readonly bytes: Buffer;
   readonly start: number;
   readonly end: number;

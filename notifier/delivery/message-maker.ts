@@ -45,6 +45,7 @@ export class MessageMaker {
   }
 
   startTurn(): void {
+    this.#writer.reclaim(this.#window.next - this.#window.done);
     this.#bytesLeft = TURN_BYTES;
     this.#changesLeft = TURN_CHANGES;
   }

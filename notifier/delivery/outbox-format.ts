@@ -12,6 +12,9 @@ const RETAIN = 1;
 const STAND_IN = 2;
 const RECEIVED = 4;
 
+const scratch = Buffer.allocUnsafeSlow(320 * 1024);
+
+/** The result is valid until the next call, which saves an allocation for each write. */
 export function encodeMessages(messages: readonly PendingMessage[]): Buffer {
   const noticeOf = ({ notice }: PendingMessage) => (notice ? JSON.stringify(notice) : '');
   let size = 0;
@@ -19,7 +22,7 @@ export function encodeMessages(messages: readonly PendingMessage[]): Buffer {
     size += HEADER_BYTES + message.topic.length + message.size;
     if (message.notice) size += Buffer.byteLength(noticeOf(message));
   }
-  const bytes = Buffer.allocUnsafe(size);
+  const bytes = size <= scratch.length ? scratch.subarray(0, size) : Buffer.allocUnsafeSlow(size);
   const view = new DataView(bytes.buffer, bytes.byteOffset, size);
   let at = 0;
   for (const message of messages) {

@@ -1,3 +1,4 @@
+import { BufferPool } from '../../base/buffer-pool.js';
 import type { Qos } from '../contract/publisher.js';
 
 export type Emit = (topic: Buffer, qos: Qos, retain: boolean, bytes: Buffer, start: number, end: number) => void;
@@ -13,8 +14,8 @@ const SLAB_BYTES = 256 * 1024;
 const NO_SLAB = Buffer.alloc(0);
 
 /**
- * Lays messages end to end in a slab, which saves an allocation for each. A full slab is left to the garbage collector
- * and never reused, so bytes that were emitted stay as they are for as long as anyone holds them.
+ * Lays messages end to end in a slab, which saves an allocation for each. Bytes that were emitted stay as they are
+ * until `reclaim` says that nobody needs them.
  */
 export class MessageWriter {
   /** The next message is written here, from `start` on. `reserve` and `send` may replace all three. */
@@ -22,6 +23,10 @@ export class MessageWriter {
   view: DataView = new DataView(NO_SLAB.buffer, 0, 0);
   start = 0;
   readonly #emit: Emit;
+  readonly #pool = new BufferPool(SLAB_BYTES);
+  /** Oldest first, each with the number of messages that had been emitted when it filled up. */
+  readonly #fullSlabs: { readonly slab: Buffer; readonly emitted: number }[] = [];
+  #emitted = 0;
 
   constructor(emit: Emit) {
     this.#emit = emit;
@@ -31,7 +36,9 @@ export class MessageWriter {
   reserve(size: number): boolean {
     if (this.start + size <= this.bytes.length) return true;
     try {
-      this.#use(Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES)));
+      const full = this.bytes;
+      this.#use(this.#pool.take(size));
+      if (full !== NO_SLAB) this.#fullSlabs.push({ slab: full, emitted: this.#emitted });
       return true;
     } catch {
       return false;
@@ -42,9 +49,18 @@ export class MessageWriter {
   send({ topic, qos, retain }: Address, end: number): void {
     const { bytes, start } = this;
     this.start = end;
+    this.#emitted++;
     // Small messages that followed a huge one into its slab would keep it alive.
     if (bytes.length > SLAB_BYTES) this.#use(NO_SLAB);
     this.#emit(topic, qos, retain, bytes, start, end);
+  }
+
+  /** Reuses the bytes of all messages but the newest `needed`. */
+  reclaim(needed: number): void {
+    for (let full = this.#fullSlabs[0]; full && full.emitted <= this.#emitted - needed; full = this.#fullSlabs[0]) {
+      this.#pool.give(full.slab);
+      this.#fullSlabs.shift();
+    }
   }
 
   #use(slab: Buffer): void {

@@ -1,5 +1,5 @@
 /**
- * Frames a whole batch into one buffer, so that it costs one allocation and one system call. `mqtt.publish` makes
+ * Frames a whole batch into one buffer, so that it costs one system call. `mqtt.publish` makes
  * several objects, a stored copy and half a dozen stream writes for each message.
  */
 import type { OutgoingMessage } from '../../notifier/contract/publisher.js';
@@ -25,14 +25,18 @@ export function packetBytes(message: OutgoingMessage, version: ProtocolVersion):
   return remaining + (remaining < 0x20_0000 ? 4 : 5);
 }
 
-/** The PUBLISH packets, as chunks to write in order: one, unless a payload is large. */
-export function framePublishes(messages: readonly OutgoingMessage[], version: ProtocolVersion): Buffer[] {
+/** The room that `framePublishes` needs. */
+export function framedBytes(messages: readonly OutgoingMessage[], version: ProtocolVersion): number {
   let size = 0;
   for (const message of messages) {
     const payloadBytes = message.end - message.start;
     size += packetBytes(message, version) - (payloadBytes >= UNCOPIED_BYTES ? payloadBytes : 0);
   }
-  const out = Buffer.allocUnsafe(size);
+  return size;
+}
+
+/** The PUBLISH packets, framed in `out`, as chunks to write in order: one, unless a payload is large. */
+export function framePublishes(messages: readonly OutgoingMessage[], version: ProtocolVersion, out: Buffer): Buffer[] {
   const chunks: Buffer[] = [];
   let chunkStart = 0;
   let at = 0;
@@ -44,8 +48,7 @@ export function framePublishes(messages: readonly OutgoingMessage[], version: Pr
     out[at++] = remaining;
     out[at++] = topic.length >> 8;
     out[at++] = topic.length;
-    out.set(topic, at);
-    at += topic.length;
+    for (let i = 0; i < topic.length; i++) out[at++] = topic[i] as number;
     if (qos > 0) {
       const id = packetIdOf(message.sequence);
       out[at++] = id >> 8;

@@ -2,9 +2,10 @@
  * One network connection. `mqtt` opens it, logs in and pings; the bytes of messages and their acknowledgements go
  * past it. Every write holds whole packets and is made in one turn, so a ping never lands inside a packet.
  */
-import { Socket } from 'node:net';
+import { connect, Socket } from 'node:net';
 import mqtt, { type IClientOptions, type IConnackPacket, type MqttClient } from 'mqtt';
 import { messageOf, type NotifyError } from '../../base/notify-error.js';
+import { ReadGate, UNBUFFERED } from '../../base/read-gate.js';
 import type { ConnectionEvents } from '../../notifier/contract/publisher.js';
 import { type AckListener, AckReader } from './ack-reader.js';
 import {
@@ -22,7 +23,10 @@ import type { ProtocolVersion } from './settings.js';
 const CONNECT_TIMEOUT_MS = 10_000;
 const FLUSH_TIMEOUT_MS = 1500;
 
-export type LinkListener = Pick<AckListener, 'acknowledged'> & Pick<ConnectionEvents, 'failed'>;
+export interface LinkListener extends Pick<AckListener, 'acknowledged'>, Pick<ConnectionEvents, 'failed'> {
+  /** Asked after each read: how long the next may wait. */
+  restMs?(): number;
+}
 type Cause = Parameters<ConnectionEvents['failed']>[1];
 
 export class Link {
@@ -58,7 +62,9 @@ export class Link {
   private constructor(options: IClientOptions, address: string) {
     this.version = options.protocolVersion === 5 ? 5 : 4;
     this.#address = address;
-    const client = mqtt.connect({ ...options, reconnectPeriod: 0 });
+    const once = { ...options, reconnectPeriod: 0 };
+    const openSocket = () => connect({ host: options.hostname, port: options.port ?? 0, ...UNBUFFERED });
+    const client = options.protocol === 'mqtt' ? new mqtt.MqttClient(openSocket, once) : mqtt.connect(once);
     this.#client = client;
     const { stream } = client;
     // The WebSocket library does this for its own socket.
@@ -147,12 +153,15 @@ export class Link {
         for (const read of clientReaders) read(bytes);
       },
     });
+    const gate = new ReadGate(stream);
     stream.removeAllListeners('data');
     stream.on('data', (chunk: Buffer) => {
       if (!this.#isOpen) return;
       if (!reader.read(chunk)) this.#fail(notMqtt(this.#address));
       // A ping waits behind the messages written before it. While the broker answers those, it is alive.
       else if (this.#awaitsPong) this.#client.reschedulePing(true);
+      const restMs = this.#listener?.restMs?.();
+      if (restMs) gate.rest(restMs);
     });
   }
 

@@ -2,6 +2,7 @@
  * Turns messages into packets, and acknowledgements back into sequence numbers. An acknowledgement counts only if its
  * packet id awaits exactly that kind, so a repeated or stray one can never finish another message.
  */
+import { BufferPool } from '../../base/buffer-pool.js';
 import type {
   Connection,
   ConnectionEvents,
@@ -9,13 +10,18 @@ import type {
   OutgoingMessage,
 } from '../../notifier/contract/publisher.js';
 import { PUBACK, PUBCOMP, PUBREC } from './ack-reader.js';
-import { framePublishes, frameReleases, packetBytes, packetIdOf } from './frame-packets.js';
+import { framedBytes, framePublishes, frameReleases, packetBytes, packetIdOf } from './frame-packets.js';
 import type { Link } from './link.js';
 import { FIRST_FAILURE_CODE, refusalOf } from './reason-codes.js';
 import { type MqttSettings, PROTOCOL_MAX_PACKET_BYTES } from './settings.js';
 
 const PACKET_IDS = 65_536;
 const NOTHING = 0;
+const FRAME_BUFFER_BYTES = 320 * 1024;
+const POOLED_FROM_BYTES = 16 * 1024;
+/** The broker has work for a millisecond when it owes this many answers, so reading them can wait that long. */
+const ANSWERS_A_MS = 200;
+const LONGEST_REST_MS = 4;
 
 function limitsOf({ version, announced }: Link, { maxInFlight }: MqttSettings): ConnectionLimits {
   if (version === 4) {
@@ -46,6 +52,8 @@ export class MqttConnection implements Connection {
   /** By packet id: the message's sequence number, and the type of packet that it waits for. */
   readonly #sequences = new Float64Array(PACKET_IDS);
   readonly #awaited = new Uint8Array(PACKET_IDS);
+  readonly #frames = new BufferPool(FRAME_BUFFER_BYTES);
+  #awaitedCount = 0;
 
   constructor(link: Link, events: ConnectionEvents, { settings, resumed }: Session) {
     this.#link = link;
@@ -58,6 +66,7 @@ export class MqttConnection implements Connection {
     );
     link.listen({
       acknowledged: (type, packetId, reasonCode) => this.#acknowledged(type, packetId, reasonCode),
+      restMs: () => Math.min(LONGEST_REST_MS, Math.floor(this.#awaitedCount / ANSWERS_A_MS)),
       failed: (error, cause) => events.failed(error, cause),
     });
   }
@@ -72,8 +81,13 @@ export class MqttConnection implements Connection {
       if (qos === 0) unanswered.push(sequence);
       else this.#expect(sequence, qos === 1 ? PUBACK : PUBREC);
     }
-    const written = unanswered.length > 0 ? () => this.#written(unanswered) : undefined;
-    this.#link.write(framePublishes(messages, this.#link.version), written);
+    const { version } = this.#link;
+    const size = framedBytes(messages, version);
+    const out = size < POOLED_FROM_BYTES ? Buffer.allocUnsafe(size) : this.#frames.take(size);
+    this.#link.write(framePublishes(messages, version, out), () => {
+      this.#frames.give(out);
+      this.#written(unanswered);
+    });
   }
 
   release(messages: readonly OutgoingMessage[]): void {
@@ -89,6 +103,7 @@ export class MqttConnection implements Connection {
     const packetId = packetIdOf(sequence);
     this.#sequences[packetId] = sequence;
     this.#awaited[packetId] = type;
+    this.#awaitedCount++;
   }
 
   #written(sequences: readonly number[]): void {
@@ -98,6 +113,7 @@ export class MqttConnection implements Connection {
   #acknowledged(type: number, packetId: number, reasonCode: number): void {
     if (this.#awaited[packetId] !== type) return;
     this.#awaited[packetId] = NOTHING;
+    this.#awaitedCount--;
     const sequence = this.#sequences[packetId] ?? 0;
     // A PUBCOMP can only complain that the id is unknown, which means that an earlier PUBREL got through.
     if (type !== PUBCOMP && reasonCode >= FIRST_FAILURE_CODE) this.#events.refused(sequence, refusalOf(reasonCode));

@@ -33,10 +33,12 @@ async function accessLines(folder, users, acl) {
  * @param {boolean} [options.persistence] Keeps sessions and retained messages through `stop` (not through `kill`).
  * @param {boolean | object} [options.tls] `true`, or `{certificates, requireCertificate}`.
  * @param {boolean} [options.websocket]
+ * @param {boolean} [options.unixSocket] Adds a listener at `socketPath`.
  * @param {Record<string, string>} [options.users] Passwords by user name. Anonymous clients are then refused.
  * @param {string | string[]} [options.acl] The ACL file.
  */
-export async function startMosquitto({ config = [], persistence = false, tls, websocket, users, acl } = {}) {
+export async function startMosquitto(options = {}) {
+  const { config = [], persistence = false, tls, websocket, unixSocket, users, acl } = options;
   const program = findProgram('mosquitto');
   const folder = tempFolder('mosquitto');
   const certificates = tls ? (tls.certificates ?? (await createCertificates())) : undefined;
@@ -60,6 +62,9 @@ export async function startMosquitto({ config = [], persistence = false, tls, we
   const [websocketPort, websocketUrl] = websocket ? await listen('ws', websocketLines) : [];
   const [secureWebsocketPort, secureWebsocketUrl] =
     websocket && tls ? await listen('wss', [...websocketLines, ...tlsLines]) : [];
+
+  const socketPath = unixSocket ? join(folder, 'socket') : undefined;
+  if (socketPath) listenerLines.push(`listener 0 ${socketPath}`);
 
   const keyOf = (line) => line.split(' ')[0];
   const defaults = [
@@ -95,6 +100,7 @@ export async function startMosquitto({ config = [], persistence = false, tls, we
     websocketUrl,
     secureWebsocketPort,
     secureWebsocketUrl,
+    socketPath,
     certificates,
     folder,
     get pid() {

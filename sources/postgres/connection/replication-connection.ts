@@ -1,8 +1,9 @@
 import { once } from 'node:events';
-import { Socket } from 'node:net';
+import { Socket, type SocketConstructorOpts } from 'node:net';
 import type pg from 'pg';
 import { LogicalReplicationService } from 'pg-logical-replication';
 import type { NotifyError } from '../../../base/notify-error.js';
+import { ReadGate, UNBUFFERED } from '../../../base/read-gate.js';
 import { formatLsn, parseLsn } from '../position.js';
 import { quoteName } from '../quote.js';
 import type { PostgresSettings } from '../settings.js';
@@ -13,6 +14,10 @@ import { explainFailure } from './explain-failure.js';
 /** Also bounds how long the server keeps the slot for a connection of ours that has died. */
 const MAX_SENDER_TIMEOUT_MS = 20_000;
 const GOODBYE_TIMEOUT_MS = 1000;
+/** Some twenty rows in a millisecond or two: the server is working through a backlog or a large transaction. */
+const BUSY_BYTES = 4096;
+const FULL_READ_BYTES = 64 * 1024;
+const REST_MS = 2;
 
 const WAL_DATA = 0x77;
 const WAL_DATA_HEADER_BYTES = 25;
@@ -42,7 +47,11 @@ export interface Sender {
  */
 export class ReplicationConnection {
   readonly #settings: PostgresSettings;
-  readonly #socket = new Socket();
+  readonly #socket = new Socket(UNBUFFERED as SocketConstructorOpts);
+  #gate: ReadGate | undefined;
+  /** Bytes read lately. Each millisecond halves it. */
+  #recentBytes = 0;
+  #lastReadMs = 0;
   #service: LogicalReplicationService | undefined;
   #client: pg.Client | undefined;
   #listener: StreamListener | undefined;
@@ -106,7 +115,8 @@ export class ReplicationConnection {
         this.#listener = listener;
         resolve();
       });
-      connection.stream.on('data', () => this.#listener?.endOfRead());
+      this.#gate = new ReadGate(connection.stream);
+      connection.stream.on('data', (chunk: Buffer) => this.#afterRead(chunk.length));
       const ended = (error: unknown) => {
         reject(explainFailure(error));
         this.#listener?.failed(explainFailure(error));
@@ -127,9 +137,7 @@ export class ReplicationConnection {
   }
 
   setPaused(paused: boolean): void {
-    const { stream } = this.#connected().connection;
-    if (paused) stream.pause();
-    else stream.resume();
+    this.#gate?.hold(paused);
   }
 
   /** Waits a moment for the server to hang up, by when it has read the last status and released the slot. */
@@ -138,11 +146,19 @@ export class ReplicationConnection {
     this.#listener = undefined;
     if (connection && !connection.stream.destroyed) {
       const closed = once(connection.stream, 'close', { signal: AbortSignal.timeout(GOODBYE_TIMEOUT_MS) });
-      connection.stream.resume();
+      this.#gate?.hold(false);
       connection.end();
       await closed.catch(() => undefined);
     }
     this.#socket.destroy();
+  }
+
+  #afterRead(size: number): void {
+    this.#listener?.endOfRead();
+    const nowMs = performance.now();
+    this.#recentBytes = this.#recentBytes / 2 ** (nowMs - this.#lastReadMs) + size;
+    this.#lastReadMs = nowMs;
+    if (this.#recentBytes > BUSY_BYTES && size < FULL_READ_BYTES) this.#gate?.rest(REST_MS);
   }
 
   #connected(): pg.Client {
