@@ -57,7 +57,7 @@ const multipleOf = (step) => (text) => {
 const saveRun = (file, run) => writeFileSync(file, `${JSON.stringify(run, null, 2)}\n`);
 
 function printHeading({ machine, changes }) {
-  console.log(`${machine}\nBacklogs of ${formatNumber(changes)} changes. CPU and memory are the contender's own.`);
+  console.log(`${machine}\nThe standard backlog has ${formatNumber(2 * changes)} changes. CPU and memory are the contender's own.`);
   for (const { name, note } of CONTENDERS) console.log(`  ${name}: ${note}`);
 }
 

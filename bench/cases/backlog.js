@@ -34,7 +34,7 @@ export async function measureBacklogs(contenders, setting, { qos, write = writeO
   await dropOrders(postgres);
 }
 
-function backlogCase({ name, title, contenders, qos = 1, write, share = 1, warmUpShare = 0.3 }) {
+function backlogCase({ name, title, contenders, qos = 1, write, share = 2, warmUpShare = 0.15 }) {
   return {
     name,
     title,
@@ -58,7 +58,7 @@ export const backlogCases = [
     name: 'backlog-qos1',
     title: 'Backlog at QoS 1',
     contenders: [debezium, plainLibraries, wal2jsonPipe, bareRelay],
-    warmUpShare: 2,
+    warmUpShare: 1,
   },
   { name: 'backlog-qos2', title: 'Backlog at QoS 2', qos: 2, contenders: [plainLibraries, bareRelay] },
   {
@@ -69,5 +69,5 @@ export const backlogCases = [
     share: 0.3,
     warmUpShare: 1,
   },
-  { name: 'many-entries', title: '1,000 entries at QoS 1', contenders: [dbnotifyWithManyEntries], warmUpShare: 1 },
+  { name: 'many-entries', title: '1,000 entries at QoS 1', contenders: [dbnotifyWithManyEntries], share: 1, warmUpShare: 1 },
 ].map(backlogCase);

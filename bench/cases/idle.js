@@ -35,7 +35,8 @@ async function measure([onPostgres, onSqlite], setting) {
   for (const lane of lanes) await lane.receive(TABLE_NAMES.length);
 
   const windowMs = changes * WINDOW_MS_PER_CHANGE;
-  await sleep(windowMs / 4);
+  // V8 ends a start-up with a few full collections, some ten seconds after it.
+  await sleep(windowMs);
   const before = lanes.map(({ pids }) => processUsage(pids));
   const startMs = performance.now();
   await sleep(windowMs);

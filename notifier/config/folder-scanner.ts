@@ -14,8 +14,11 @@ import {
 } from './read-config-folder.js';
 
 const TIMESTAMP_GRAIN_MS = 2_500;
-/** In a larger folder the files take turns, unless an event or the folder's own timestamp points at them. */
-const STATS_PER_SCAN = 100;
+/**
+ * In a larger folder the files take turns, unless an event or the folder's own timestamp points at them. Each `stat`
+ * wakes a thread, and 50 of them in every scan were most of what an idle host did.
+ */
+const STATS_PER_SCAN = 8;
 
 interface Stamp {
   readonly text: string;
