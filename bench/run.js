@@ -149,7 +149,7 @@ await new Command('npm run bench --')
   )
   .option(
     '--changes <count>',
-    'size of the backlog, which scales every case; the tenfold cases have 2 and 20 times as many',
+    'scales every case: the standard backlog has twice as many, and the tenfold cases 20 times',
     multipleOf(CHANGES_STEP),
     STANDARD_CHANGES,
   )

@@ -1,5 +1,5 @@
-import type { Gap, RowOperation } from '../contract/source.js';
-import { CHANGE_HEADER_BYTES, COMMIT_HEADER_BYTES, RecordTag } from './format.js';
+import type { Gap } from '../contract/source.js';
+import { CHANGE_HEADER_BYTES, COMMIT_HEADER_BYTES, type RecordKind, RecordTag } from './format.js';
 import { RowImage } from './row-image.js';
 
 /** A commit as it is stored. Changes of one transaction in one batch share the object. */
@@ -18,16 +18,16 @@ export interface ChangeStamp {
 
 /** One record of a batch, valid until the reader moves on. */
 export interface Change extends ChangeStamp {
-  readonly kind: RowOperation | 'gap';
+  readonly kind: RecordKind;
   readonly shapeId: number;
   /** Of an update or a delete. */
   readonly before: RowImage;
-  /** Of an insert or an update. */
+  /** Of an insert, an update or an existing row. */
   readonly after: RowImage;
 }
 
 const KINDS: (Change['kind'] | undefined)[] = [];
-for (const kind of ['insert', 'update', 'delete', 'truncate', 'gap'] as const) KINDS[RecordTag[kind]] = kind;
+for (const [kind, tag] of Object.entries(RecordTag)) if (kind !== 'commit') KINDS[tag] = kind as RecordKind;
 
 /** Steps through a batch without allocating for each change. Rows are indexed only when they are asked for. */
 export class BatchReader implements Change {
@@ -86,6 +86,11 @@ export class BatchReader implements Change {
     return this.#after;
   }
 
+  /** The id of the snapshot that a snapshot's record belongs to. */
+  get snapshot(): number {
+    return this.#view.getUint32(this.#commitStart + 11);
+  }
+
   readGap(): Gap {
     return JSON.parse(this.#bytes.toString('utf8', this.#bodyStart, this.#end)) as Gap;
   }
@@ -94,7 +99,8 @@ export class BatchReader implements Change {
     const { kind } = this;
     let at = this.#bodyStart;
     if (kind === 'update' || kind === 'delete') at = this.#before.load(this.#bytes, this.#view, at, this.#before);
-    if (kind === 'update' || kind === 'insert') this.#after.load(this.#bytes, this.#view, at, this.#before);
+    if (kind === 'update' || kind === 'insert' || kind === 'existing')
+      this.#after.load(this.#bytes, this.#view, at, this.#before);
     this.#indexed = true;
   }
 

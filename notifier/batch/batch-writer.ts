@@ -1,5 +1,5 @@
 import type { Commit, RowValue } from '../contract/source.js';
-import { CHANGE_HEADER_BYTES, COMMIT_HEADER_BYTES, RecordTag, ValueTag } from './format.js';
+import { CHANGE_HEADER_BYTES, COMMIT_HEADER_BYTES, type RecordKind, RecordTag, ValueTag } from './format.js';
 
 const INITIAL_BYTES = 512 * 1024;
 
@@ -36,7 +36,7 @@ export class BatchWriter {
     this.#commitWritten = false;
   }
 
-  change(kind: Exclude<keyof typeof RecordTag, 'commit'>, shapeId: number, ordinal: number): void {
+  change(kind: RecordKind, shapeId: number, ordinal: number): void {
     if (!this.#commitWritten) this.#writeCommit();
     const at = this.#reserve(CHANGE_HEADER_BYTES);
     const bytes = this.#bytes;

@@ -5,12 +5,26 @@
  *   commit   'B', epoch u48, position u64, time in ms f64, id length u8, id
  *   change   'I' | 'U' | 'D' | 'T', body length u32, shape id u32, ordinal u40, body: the old row, then the new
  *   gap      'G', with the same header, and JSON for its body
+ *   snapshot 'S' (start), 'R' (an existing row) and 'Z' (end), with the same header. Their commit's position is
+ *            `SNAPSHOT_POSITION` plus the snapshot's id, and so belongs to no real change
  *
  * A row is a pgoutput tuple, so that PostgreSQL's are copied without being decoded: a column count u16, then for each
  * column a tag and, unless it is `n` or `u`, a length u32 and the bytes.
  */
 
-export const RecordTag = { commit: 0x42, insert: 0x49, update: 0x55, delete: 0x44, truncate: 0x54, gap: 0x47 } as const;
+export const RecordTag = {
+  commit: 0x42,
+  insert: 0x49,
+  update: 0x55,
+  delete: 0x44,
+  truncate: 0x54,
+  snapshotStart: 0x53,
+  existing: 0x52,
+  snapshotEnd: 0x5a,
+  gap: 0x47,
+} as const;
+
+export type RecordKind = Exclude<keyof typeof RecordTag, 'commit'>;
 
 export const ValueTag = {
   null: 0x6e,
@@ -25,6 +39,8 @@ export const ValueTag = {
   /** Only in `any` columns: raw bytes. */
   bytes: 0x62,
 } as const;
+
+export const SNAPSHOT_POSITION = 0xffffffffn << 32n;
 
 export const COMMIT_HEADER_BYTES = 24;
 export const CHANGE_HEADER_BYTES = 14;

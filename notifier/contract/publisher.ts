@@ -3,6 +3,8 @@ import type { Connector, Log, Memory, Settings } from './plugin.js';
 export type Qos = 0 | 1 | 2;
 
 export interface PublisherPlugin extends Connector {
+  /** Asks for each message's `key`. An update that changes the key is then a delete and an insert. */
+  readonly keyed?: boolean;
   /** Prepares what outlives a connection. After a failure the host backs off and calls it again. */
   open(settings: Settings, context: PublisherContext): Promise<Publisher>;
 }
@@ -25,6 +27,7 @@ export interface ConnectOptions {
   readonly discardSession: boolean;
 }
 
+/** An empty payload with `retain` clears the topic. */
 export interface OutgoingMessage {
   /**
    * Counts a broker's messages. A resent message keeps its number, across restarts too, and those in flight always
@@ -35,6 +38,8 @@ export interface OutgoingMessage {
   readonly topic: Buffer;
   readonly qos: Qos;
   readonly retain: boolean;
+  /** For a `keyed` plugin: equal for the messages of one row. `error` and `truncate` messages have none. */
+  readonly key: Buffer | undefined;
   /** Whether the broker may have seen this sequence number already. */
   readonly resent: boolean;
   /** The payload is `bytes` from `start` up to `end`. It is overwritten after the answer, or the connection's end. */

@@ -51,10 +51,30 @@ export interface SourceSession {
    */
   watch(table: TableName, waiting: (reason: string) => void): Promise<void>;
   unwatch(table: TableName): Promise<void>;
+  /**
+   * Reads the next megabyte or so of a watched table's rows, from the start or from an earlier chunk's `next`, which
+   * may be from another session. It holds no transaction open between calls, and ignores row security or throws.
+   *
+   * The rows must reflect every change flushed before the call, and it resolves only once every change that they
+   * reflect has been flushed. The host corrects them by the changes flushed in between. A row that does not change
+   * must be in some chunk. Without this method, `includeExistingRecords` is refused.
+   */
+  readRows?(table: TableName, from: string | undefined): Promise<RowChunk>;
   /** Everything flushed up to `position` is on disk, so the database may forget it. */
   confirm(position: string): void;
   /** Passes on the last confirmation if it can, and disconnects. Never throws or hangs. */
   close(): Promise<void>;
+}
+
+export interface RowChunk {
+  /** Equal to the shape that a change to the table would have now. */
+  readonly shape: TableShape;
+  /** Rows laid end to end as `notifier/batch/format.ts` says, with the bytes that a change would have. */
+  readonly rows: Buffer;
+  /** Where the next chunk starts. Absent after the last. It is stored, and never logged. */
+  readonly next?: string;
+  /** Roughly how many rows the table has, if that is cheap to know. Only the first chunk needs it. */
+  readonly estimatedRows?: number;
 }
 
 export interface Commit {

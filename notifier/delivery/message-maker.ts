@@ -26,9 +26,9 @@ export class MessageMaker {
 
   constructor(window: Window) {
     this.#window = window;
-    this.#writer = new MessageWriter((topic, qos, retain, bytes, start, end) => {
+    this.#writer = new MessageWriter((address, bytes, start, end) => {
       const message = new PendingMessage(this.#source, this.#change);
-      message.fill(topic, qos, retain, bytes, start, end);
+      message.fill(address, bytes, start, end);
       message.notice = this.#notice;
       window.add(message);
       this.#room = window.switchesQos(message) ? 0 : this.#room - 1;
@@ -76,8 +76,8 @@ export class MessageMaker {
   /** Puts an `error` message in the place of `message`, under the same sequence number. */
   replace(message: PendingMessage, { entry, origin }: RouteDefinition, notice: Notice): void {
     const { size, qos } = message;
-    const writer = new MessageWriter((topic, _qos, retain, bytes, start, end) => {
-      message.fill(topic, qos, retain, bytes, start, end);
+    const writer = new MessageWriter((address, bytes, start, end) => {
+      message.fill({ ...address, qos }, bytes, start, end);
     });
     renderError(entry, origin, notice.stamp, notice.error, writer);
     message.standIn = true;

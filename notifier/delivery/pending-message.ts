@@ -1,4 +1,5 @@
 import type { OutgoingMessage, Qos } from '../contract/publisher.js';
+import type { Address } from '../messages/message-writer.js';
 import type { Notice, Route } from './route.js';
 
 export const Stage = { queued: 0, sent: 1, received: 2, released: 3, done: 4 } as const;
@@ -29,6 +30,7 @@ export class PendingMessage implements OutgoingMessage {
   topic: Buffer = NO_BYTES;
   qos: Qos = 0;
   retain = false;
+  key: Buffer | undefined = undefined;
   bytes: Buffer = NO_BYTES;
   start = 0;
   end = 0;
@@ -49,10 +51,11 @@ export class PendingMessage implements OutgoingMessage {
     return this.end - this.start;
   }
 
-  fill(topic: Buffer, qos: Qos, retain: boolean, bytes: Buffer, start: number, end: number): void {
+  fill({ topic, qos, retain, key }: Address, bytes: Buffer, start: number, end: number): void {
     this.topic = topic;
     this.qos = qos;
     this.retain = retain;
+    this.key = key;
     this.bytes = bytes;
     this.start = start;
     this.end = end;

@@ -1,13 +1,14 @@
 import { BufferPool } from '../../base/buffer-pool.js';
 import type { Qos } from '../contract/publisher.js';
 
-export type Emit = (topic: Buffer, qos: Qos, retain: boolean, bytes: Buffer, start: number, end: number) => void;
+export type Emit = (address: Address, bytes: Buffer, start: number, end: number) => void;
 
-/** Where a message goes. */
+/** Where a message goes. Whoever is given one keeps its parts, and not the object, which may be reused. */
 export interface Address {
   readonly topic: Buffer;
   readonly qos: Qos;
   readonly retain: boolean;
+  readonly key?: Buffer | undefined;
 }
 
 const SLAB_BYTES = 256 * 1024;
@@ -46,13 +47,13 @@ export class MessageWriter {
   }
 
   /** Emits what was written from `start` up to `end`. */
-  send({ topic, qos, retain }: Address, end: number): void {
+  send(address: Address, end: number): void {
     const { bytes, start } = this;
     this.start = end;
     this.#emitted++;
     // Small messages that followed a huge one into its slab would keep it alive.
     if (bytes.length > SLAB_BYTES) this.#use(NO_SLAB);
-    this.#emit(topic, qos, retain, bytes, start, end);
+    this.#emit(address, bytes, start, end);
   }
 
   /** Reuses the bytes of all messages but the newest `needed`. */

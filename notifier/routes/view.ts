@@ -31,7 +31,7 @@ export class View {
   /** What the change does to the view, if anything. An update that brings a row in is an insert, and out a delete. */
   operationOf(change: Change): RowOperation | undefined {
     const { kind } = change;
-    if (kind === 'gap') return undefined;
+    if (kind === 'gap' || kind === 'existing' || kind === 'snapshotStart' || kind === 'snapshotEnd') return undefined;
     const filter = this.#filter;
     if (!filter || kind === 'truncate') return kind;
     const wasIn = kind !== 'insert' && filter.matches(change.before);

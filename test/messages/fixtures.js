@@ -82,7 +82,7 @@ export function changeOf({ before, after, commit = COMMIT, ordinal = 0 }) {
 /** A writer, and the list that its messages go to. Payloads are views into its slabs. */
 export function collector() {
   const sent = [];
-  const out = new MessageWriter((topic, qos, retain, bytes, start, end) =>
+  const out = new MessageWriter(({ topic, qos, retain }, bytes, start, end) =>
     sent.push({ topic: topic.toString(), qos, retain, payload: bytes.subarray(start, end), slabBytes: bytes.length }),
   );
   return { sent, out };
