@@ -1,6 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Settings } from '../../notifier/contract/plugin.js';
-import type { ChangeSink, SourceContext, SourceSession, TableRequest } from '../../notifier/contract/source.js';
+import type {
+  ChangeSink,
+  RowChunk,
+  SourceContext,
+  SourceSession,
+  TableRequest,
+} from '../../notifier/contract/source.js';
 import { type TableName, type TableShape, tableKey } from '../../notifier/contract/table.js';
 import { isSenderBusy, nameTransactions, writingTransactions } from './catalog/activity.js';
 import { readServerFacts } from './catalog/server-facts.js';
@@ -11,6 +17,7 @@ import { CatalogConnection } from './connection/catalog-connection.js';
 import { sqlStateOf } from './connection/explain-failure.js';
 import { ReplicationConnection } from './connection/replication-connection.js';
 import { parsePosition } from './position.js';
+import { ExistingRows } from './rows/existing-rows.js';
 import { readSettings } from './settings.js';
 import { checkPrerequisites, checkSlot, claimDatabase, planDatabase } from './setup/claim-database.js';
 import type { Database } from './setup/database.js';
@@ -39,6 +46,7 @@ export class PostgresSession implements SourceSession {
   readonly #describedOids = new Set<number>();
   #sink: ChangeSink | undefined;
   #stream: ChangeStream | undefined;
+  #existingRows: ExistingRows | undefined;
   #streaming: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
 
@@ -122,6 +130,11 @@ export class PostgresSession implements SourceSession {
 
   unwatch(table: TableName): Promise<void> {
     return this.#keeper.unwatch(table);
+  }
+
+  async readRows(table: TableName, from: string | undefined): Promise<RowChunk> {
+    this.#existingRows ??= new ExistingRows(this.#database, this.#shapes, this.#started(this.#stream));
+    return this.#existingRows.read(table, from);
   }
 
   confirm(position: string): void {

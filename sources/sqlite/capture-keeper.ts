@@ -8,6 +8,7 @@
 
 import { NotifyError } from '../../base/notify-error.js';
 import type { Gap, SourceContext } from '../../notifier/contract/source.js';
+import type { TableDefinition } from './catalog.js';
 import type { DatabaseFile } from './database-file.js';
 import { CHANGES, META } from './layout.js';
 import { type CapturePlan, planCapture, toScript } from './plan.js';
@@ -68,6 +69,17 @@ export class CaptureKeeper {
 
   get isInstalled(): boolean {
     return this.#plan?.installed === true;
+  }
+
+  /** The last number in the change table, as of `inspect`. */
+  get lastSeq(): bigint {
+    return this.#lastSeq;
+  }
+
+  /** After `inspect`, the table's definition if its triggers fit it. */
+  captured(table: string): TableDefinition | undefined {
+    const planned = this.#plan?.tables.get(table);
+    return planned?.statements.length === 0 && !planned.error ? planned.definition : undefined;
   }
 
   get hasWork(): boolean {

@@ -4,9 +4,10 @@
  */
 
 import { NotifyError } from '../../base/notify-error.js';
-import type { ChangeSink, Gap, SourceContext } from '../../notifier/contract/source.js';
+import type { ChangeSink, Gap, RowChunk, SourceContext } from '../../notifier/contract/source.js';
 import { CaptureKeeper, type Setup } from './capture-keeper.js';
 import { ChangeReader } from './change-reader.js';
+import { ChunkReader } from './chunk-reader.js';
 import type { DatabaseFile } from './database-file.js';
 import { Gaps } from './gaps.js';
 import { Poller } from './poller.js';
@@ -21,7 +22,8 @@ const STARVED_MS = 50;
 const LOCK_NOTICE_MS = 250;
 
 interface Waiter {
-  readonly table: string;
+  /** How its call stands after a read, which may have reached the end of the change table. */
+  readonly outcome: (isAtEnd: boolean) => 'done' | 'pending' | NotifyError;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
   /** Until it has been told. */
@@ -77,6 +79,23 @@ export class CaptureLoop {
     return this.#outcome(table, undefined);
   }
 
+  /**
+   * Reads a chunk at once, or throws if the file is locked. It resolves when the changes that it reflects are flushed,
+   * and to nothing if the table's triggers had to be renewed first.
+   */
+  readRows(table: string, from: string | undefined): Promise<RowChunk | undefined> {
+    if (this.#ended) return Promise.reject(this.#ended);
+    const keeper = this.#keeper;
+    const chunk = this.#file.read(() => {
+      const definition = keeper.inspect() ? keeper.captured(table) : undefined;
+      return definition && new ChunkReader(this.#file, definition).read(from);
+    });
+    if (!chunk) return this.#outcome(table, undefined).then(() => undefined);
+    const { lastSeq } = keeper;
+    const isFlushed = () => (this.#reader.position?.seq ?? -1n) >= lastSeq;
+    return this.#until((isAtEnd) => (isAtEnd || isFlushed() ? 'done' : 'pending'), undefined).then(() => chunk);
+  }
+
   confirm(position: string): void {
     if (!this.#unconfirmed.has(position)) return;
     for (const flushed of this.#unconfirmed) {
@@ -95,9 +114,13 @@ export class CaptureLoop {
   }
 
   #outcome(table: string, waiting: Waiter['waiting']): Promise<void> {
+    return this.#until(() => this.#keeper.outcome(table), waiting);
+  }
+
+  #until(outcome: Waiter['outcome'], waiting: Waiter['waiting']): Promise<void> {
     if (this.#ended) return Promise.reject(this.#ended);
     this.#readAgain();
-    return new Promise((resolve, reject) => this.#waiters.add({ table, resolve, reject, waiting }));
+    return new Promise((resolve, reject) => this.#waiters.add({ outcome, resolve, reject, waiting }));
   }
 
   #readAgain(): void {
@@ -150,7 +173,7 @@ export class CaptureLoop {
     else if (reader.position !== before) this.#flush();
     if (result?.more) this.#readAgain();
     else if (result) for (const gap of this.#keeper.announcements()) this.#report(gap);
-    this.#settle();
+    this.#settle(result?.more === false);
   }
 
   #flush(): void {
@@ -178,9 +201,9 @@ export class CaptureLoop {
     return position;
   }
 
-  #settle(): void {
+  #settle(isAtEnd: boolean): void {
     for (const waiter of this.#waiters) {
-      const outcome = this.#keeper.outcome(waiter.table);
+      const outcome = waiter.outcome(isAtEnd);
       if (outcome === 'pending') continue;
       this.#waiters.delete(waiter);
       if (outcome === 'done') waiter.resolve();

@@ -23,6 +23,8 @@ export class DatabaseFile {
   readonly path: string;
   readonly #givenPath: string;
   readonly #statements = new Map<string, Statement>();
+  /** The schema version after each of our own changes, by the one before. */
+  readonly #ownVersions = new Map<number, number>();
   #stats: BigIntStats;
   /** The log as it was when the path last named our file. */
   #log: BigIntStats | undefined;
@@ -72,7 +74,22 @@ export class DatabaseFile {
   }
 
   write<Result>(work: () => Result): Result {
-    return this.#transact('BEGIN IMMEDIATE', work);
+    const [before, result, after] = this.#transact(
+      'BEGIN IMMEDIATE',
+      () => [this.schemaVersion, work(), this.schemaVersion] as const,
+    );
+    if (after > before) this.#ownVersions.set(before, after);
+    return result;
+  }
+
+  get schemaVersion(): number {
+    return Number(this.value('PRAGMA schema_version'));
+  }
+
+  /** VACUUM counts as a change. */
+  othersChangedSchemaSince(version: number): boolean {
+    const next = this.#ownVersions.get(version);
+    return next === undefined ? version !== this.schemaVersion : this.othersChangedSchemaSince(next);
   }
 
   /** What has become of the file at the path since the last call. */

@@ -24,7 +24,7 @@ export class RowEncoder {
     this.#storedText = storedText;
   }
 
-  write(sink: ChangeSink, row: readonly RowValue[], first: number, count: number): void {
+  write(sink: Pick<ChangeSink, 'encodedRow'>, row: readonly RowValue[], first: number, count: number): void {
     this.#usual.writeUInt16BE(count);
     this.#length = 2;
     for (let index = first; index < first + count; index++) {

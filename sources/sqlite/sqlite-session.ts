@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NotifyError } from '../../base/notify-error.js';
-import type { ChangeSink, SourceContext, SourceSession, TableRequest } from '../../notifier/contract/source.js';
+import type {
+  ChangeSink,
+  RowChunk,
+  SourceContext,
+  SourceSession,
+  TableRequest,
+} from '../../notifier/contract/source.js';
 import type { TableName, TableShape } from '../../notifier/contract/table.js';
 import type { Setup } from './capture-keeper.js';
 import { CaptureLoop } from './capture-loop.js';
@@ -59,6 +65,18 @@ export class SqliteSession implements SourceSession {
 
   unwatch(table: TableName): Promise<void> {
     return this.#loop?.unwatch(table.name) ?? Promise.reject(closedError());
+  }
+
+  async readRows({ name }: TableName, from: string | undefined): Promise<RowChunk> {
+    const read = () => this.#whenUnlocked(() => this.#loop?.readRows(name, from));
+    const chunk = (await read()) ?? (await read());
+    if (chunk) return chunk;
+    throw new NotifyError({
+      code: 'SQLITE_SETUP_MISSING',
+      message: `The rows of "${name}" cannot be read while its changes are not captured`,
+      remedy: 'None is needed: it is tried again.',
+      transient: true,
+    });
   }
 
   confirm(position: string): void {

@@ -30,6 +30,7 @@ export class RecordingSink {
 
   encodedRow(bytes, start, end) {
     const values = splitRow(bytes.subarray(0, end), start);
+    this.#pending.at(-1).bytes = Buffer.from(bytes.subarray(start, end));
     this.#pending.at(-1).rows.push(values.map((value) => (typeof value === 'number' ? null : value.toString())));
   }
 

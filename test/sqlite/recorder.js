@@ -33,13 +33,16 @@ export async function record(t, path, tables, { position, setup } = {}) {
   const reader = new BatchReader();
   const shapes = [];
   const memory = new Map();
-  const recorder = { changes: [], gaps: [], batchBytes: [], position, failure: undefined, ready: undefined };
+  const recorder = { changes: [], rows: [], gaps: [], batchBytes: [], position, failure: undefined, ready: undefined };
   const sink = {
     shape: (shape) => shapes.push(shape) - 1,
     begin: (commit) => writer.begin(commit),
     change: (...change) => writer.change(...change),
     row: (values) => writer.row(values),
-    encodedRow: (...range) => writer.append(...range),
+    encodedRow(bytes, start, end) {
+      recorder.rows.push(Buffer.from(bytes.subarray(start, end)));
+      writer.append(bytes, start, end);
+    },
     get pendingBytes() {
       return writer.length;
     },

@@ -25,7 +25,7 @@ export class ShapeReader {
     this.#types = new ColumnTypes(catalog);
   }
 
-  async ofTable(table: TableFacts, version: number): Promise<TableShape> {
+  async ofTable(table: TableName & Pick<TableFacts, 'columns'>, version: number): Promise<TableShape> {
     const sent = table.columns.filter(({ generated }) => !generated || version >= GENERATED_COLUMNS_VERSION);
     await this.#types.load(sent.map(({ typeOid }) => typeOid));
     return this.#shape(table, sent, keyOf(table.columns), table.columns);

@@ -14,6 +14,7 @@ import {
   relationOidOf,
   type TypeName,
 } from './pgoutput-parser.js';
+import { RecentTransactions } from './recent-transactions.js';
 import type { StreamCursor } from './stream-cursor.js';
 import { toUtf8Row } from './to-utf8-row.js';
 import { WeakPartitions } from './weak-partitions.js';
@@ -44,6 +45,7 @@ interface KnownTable {
 export class ChangeDecoder {
   readonly typeNames = new Map<number, TypeName>();
   readonly weakPartitions = new WeakPartitions();
+  readonly transactions = new RecentTransactions();
   readonly #options: DecoderOptions;
   readonly #tables = new Map<number, KnownTable>();
   readonly #bounds = new RowBounds();
@@ -93,6 +95,7 @@ export class ChangeDecoder {
         if (this.#commit) throw malformed('a transaction inside another');
         const begin = parseBegin(bytes);
         cursor.begin(begin);
+        this.transactions.add(begin.xid);
         const committedAtMs = Number(begin.committedAtUs / 1000n) + YEAR_2000_MS;
         this.#commit = { position: begin.commitLsn, committedAtMs, id: String(begin.xid) };
         this.#begun = false;

@@ -1,9 +1,11 @@
 import { NotifyError } from '../../../base/notify-error.js';
+import { unlessAborted } from '../../../base/waiting.js';
 import type { ChangeSink, Gap } from '../../../notifier/contract/source.js';
 import type { ReplicationConnection, StreamListener } from '../connection/replication-connection.js';
 import { parsePosition } from '../position.js';
 import { ChangeDecoder, type ResolvedRelation } from './change-decoder.js';
 import type { Relation, TypeName } from './pgoutput-parser.js';
+import type { RecentTransactions } from './recent-transactions.js';
 import type { StreamCursor } from './stream-cursor.js';
 import type { WeakPartitions } from './weak-partitions.js';
 
@@ -11,6 +13,7 @@ const MAX_TICK_MS = 1000;
 const MIN_SILENCE_MS = 4000;
 /** A server that is shutting down asks again as soon as it is answered. */
 const REPLY_DELAY_MS = 20;
+const ASK_PROGRESS_MS = 25;
 
 export interface StreamOptions {
   readonly connection: ReplicationConnection;
@@ -37,6 +40,7 @@ export class ChangeStream implements StreamListener {
   readonly #tickMs: number;
   /** Gaps told since the last tick, and whether each has happened again since. */
   readonly #recentGaps = new Map<Gap, boolean>();
+  readonly #awaitedLsns = new Map<() => void, bigint>();
   /** Messages and keepalive positions that wait for a lookup. */
   #held: (Buffer | bigint)[] | undefined;
   #sinkIsFull = false;
@@ -60,6 +64,20 @@ export class ChangeStream implements StreamListener {
 
   get weakPartitions(): WeakPartitions {
     return this.#decoder.weakPartitions;
+  }
+
+  get transactions(): RecentTransactions {
+    return this.#decoder.transactions;
+  }
+
+  /** Resolves once every transaction that committed before `lsn` has been flushed to the sink. */
+  async flushedUpTo(lsn: bigint, signal: AbortSignal): Promise<void> {
+    const flushed = new Promise<void>((resolve) => this.#awaitedLsns.set(resolve, lsn));
+    this.#guard(() => this.#wakeWaiters());
+    // A server with nothing to send says how far it is only when it is idle, or is asked.
+    const ask = () => this.#sinkIsFull || this.sendStatus(true);
+    const asking = setInterval(() => this.#guard(ask), ASK_PROGRESS_MS);
+    await unlessAborted(signal, flushed).finally(() => clearInterval(asking));
   }
 
   confirm(position: string): void {
@@ -110,6 +128,7 @@ export class ChangeStream implements StreamListener {
     this.#silentMs = 0;
     this.#guard(() => {
       if (this.#options.sink.pendingBytes > 0) this.#flush();
+      this.#wakeWaiters();
     });
   }
 
@@ -117,6 +136,16 @@ export class ChangeStream implements StreamListener {
     if (this.#stopped) return;
     this.stop();
     this.#options.fail(error);
+  }
+
+  #wakeWaiters(): void {
+    const { sink, cursor } = this.#options;
+    if (this.#awaitedLsns.size === 0 || sink.pendingBytes > 0) return;
+    for (const [wake, lsn] of this.#awaitedLsns) {
+      if (cursor.readLsn < lsn) continue;
+      this.#awaitedLsns.delete(wake);
+      wake();
+    }
   }
 
   #guard(step: () => void): void {

@@ -56,6 +56,11 @@ export class StreamCursor {
     return later(this.#slotLsn, earlier(this.#safeLsn, this.#readLsn));
   }
 
+  /** Every transaction that committed before this has been passed. */
+  get readLsn(): bigint {
+    return this.#readLsn;
+  }
+
   /** Of the change at hand. */
   get ordinal(): number {
     return this.#ordinal;

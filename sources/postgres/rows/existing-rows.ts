@@ -1,0 +1,89 @@
+/**
+ * Places each chunk of existing rows between two points of the stream.
+ *
+ * The chunk must reflect all that was streamed before. A commit is streamed once it is in the log, but is visible only
+ * when its process has finished, which takes as long as a synchronous standby likes. So the chunk's snapshot is checked
+ * against the transactions that were streamed. Where those are not all known, the table's writers are waited for
+ * instead, since a commit keeps its locks until it is visible.
+ *
+ * All that the chunk reflects must have been streamed after. Waiting for the log's present end would not do, since
+ * nothing need ever flush it. So a message is committed, and the stream, which does not carry it, must pass its place.
+ */
+
+import { setTimeout as delay } from 'node:timers/promises';
+import { NotifyError } from '../../../base/notify-error.js';
+import { backoffMs } from '../../../base/waiting.js';
+import type { RowChunk } from '../../../notifier/contract/source.js';
+import { type TableName, tableKey, tableLabel } from '../../../notifier/contract/table.js';
+import { outlast, transactionsOn } from '../catalog/activity.js';
+import type { ShapeReader } from '../catalog/shape-reader.js';
+import { findExactly, readTableFacts } from '../catalog/table-facts.js';
+import { parseLsn } from '../position.js';
+import type { Database } from '../setup/database.js';
+import type { ChangeStream } from '../stream/change-stream.js';
+import { ChunkReader } from './chunk-reader.js';
+import { explainReadFailure } from './explain-read-failure.js';
+
+const ATTEMPTS = 6;
+const LONGEST_RETRY_MS = 500;
+const WATERMARK = `SELECT pg_logical_emit_message(true, 'dbnotify', ''::text)::text AS lsn`;
+
+export class ExistingRows {
+  readonly #database: Database;
+  readonly #stream: ChangeStream;
+  readonly #reader: ChunkReader;
+  /** For each table, how many of the stream's transactions are known to be visible. */
+  readonly #visibleCounts = new Map<string, number>();
+
+  constructor(database: Database, shapes: ShapeReader, stream: ChangeStream) {
+    this.#database = database;
+    this.#stream = stream;
+    this.#reader = new ChunkReader(database, shapes);
+  }
+
+  async read(table: TableName, from: string | undefined): Promise<RowChunk> {
+    const { catalog, context } = this.#database;
+    try {
+      const { xids, isWhole, count } = this.#stream.transactions.since(this.#visibleCounts.get(tableKey(table)));
+      if (!isWhole) await this.#outlastCommits(table);
+      const chunk = await this.#readSeeing(table, from, xids);
+      this.#visibleCounts.set(tableKey(table), count);
+      for (const { lsn } of await catalog.query<{ lsn: string }>(WATERMARK)) {
+        await this.#stream.flushedUpTo(parseLsn(lsn), context.signal);
+      }
+      return chunk;
+    } catch (error) {
+      throw await explainReadFailure(error, this.#database, table);
+    }
+  }
+
+  async #readSeeing(table: TableName, from: string | undefined, xids: readonly number[]): Promise<RowChunk> {
+    for (let attempt = 1; ; attempt++) {
+      const result = await this.#reader.read(table, from, xids);
+      if ('rows' in result) return result;
+      if (attempt === ATTEMPTS) {
+        throw new NotifyError({
+          code: 'POSTGRES_COMMIT_PENDING',
+          message: `The rows of ${tableLabel(table)} cannot be read until transaction ${result.unseenXid} has finished its commit`,
+          remedy: 'Check the synchronous standby that it is waiting for. Reading is tried again.',
+          transient: true,
+        });
+      }
+      await delay(backoffMs(attempt, LONGEST_RETRY_MS), undefined, { signal: this.#database.context.signal });
+    }
+  }
+
+  async #outlastCommits(table: TableName): Promise<void> {
+    const { catalog, server, context } = this.#database;
+    const standbys = await catalog.query(`SELECT WHERE current_setting('synchronous_standby_names') <> ''`);
+    const found = standbys.length > 0 && (await findExactly(catalog, table));
+    const facts = found && (await readTableFacts(catalog, server.version, found.oid));
+    if (!facts) return;
+    const oids = [facts, ...facts.partitions].map(({ oid }) => oid);
+    await outlast(
+      () => transactionsOn(catalog, oids, 'writers'),
+      (names) => context.log.warn({ table: tableLabel(table) }, `existing rows wait for open transactions: ${names}`),
+      context.signal,
+    );
+  }
+}
