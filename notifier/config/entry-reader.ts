@@ -2,21 +2,23 @@ import type { JsonPath } from '../../base/located-json.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { FilterError, type ParsedFilter, parseFilter } from '../../filters/index.js';
 import { checkMetadata } from '../messages/property-path.js';
-import { notSupported, repeatedName } from './config-errors.js';
+import { invalidValue, repeatedName } from './config-errors.js';
 import type { ConfigFile } from './config-file.js';
 import { findConnection } from './find-connection.js';
+import type { ConfigContext } from './parse-connections.js';
 import { parseTopic } from './parse-topic.js';
 import type { SchemaReader } from './schema-reader.js';
 import { entrySchema } from './table-file-schema.js';
-import type { ConnectionsConfig, EntryConfig, Locate, MetadataConfig } from './types.js';
+import type { BrokerConfig, ConnectionsConfig, EntryConfig, Locate, MetadataConfig, TopicTemplate } from './types.js';
 
-type Written = Omit<EntryConfig, 'broker' | 'qos' | 'filter' | 'includeMetadata' | 'locate'> & {
+type Written = Omit<
+  EntryConfig,
+  'topicTemplate' | 'broker' | 'keyed' | 'qos' | 'filter' | 'includeMetadata' | 'locate'
+> & {
   readonly brokerConnectionName: string;
   readonly QoS: EntryConfig['qos'];
   readonly recordFilter: string;
   readonly includeMetadata: readonly { readonly propertyPath: string }[];
-  readonly includeExistingRecords: boolean;
-  readonly retain: boolean;
 };
 
 /** Reads the items of one file's `publishMqttMessages`. */
@@ -24,12 +26,14 @@ export class EntryReader {
   readonly #file: ConfigFile;
   readonly #reader: SchemaReader;
   readonly #connections: ConnectionsConfig;
+  readonly #context: ConfigContext;
   readonly #named = new Map<string, JsonPath>();
 
-  constructor(file: ConfigFile, reader: SchemaReader, connections: ConnectionsConfig) {
+  constructor(file: ConfigFile, reader: SchemaReader, connections: ConnectionsConfig, context: ConfigContext) {
     this.#file = file;
     this.#reader = reader;
     this.#connections = connections;
+    this.#context = context;
   }
 
   /** Returns nothing once the file has a mistake. */
@@ -38,10 +42,14 @@ export class EntryReader {
     const written = this.#reader.read<Written>(path, entrySchema);
     const locate = locateWithin(this.#file.locate, path);
     this.#claimName(path, written.name);
-    for (const key of ['includeExistingRecords', 'retain'] as const) {
-      if (written[key]) this.#file.report(locate([key]), notSupported(`"${key}": true`, 'Remove the key.'));
+    if (written.includeExistingRecords && written.triggers?.includes('insert') === false) {
+      const error = invalidValue(
+        '"includeExistingRecords" sends rows as inserts, but "triggers" leaves those out',
+        'Add "insert" to "triggers", or remove "includeExistingRecords".',
+      );
+      this.#file.report(locate(['includeExistingRecords']), error);
     }
-    const topic = this.#topic(written.topic, locate);
+    const topicTemplate = this.#topic(written.topic, locate);
     const broker = this.#broker(written.brokerConnectionName, locate);
     const filter = this.#filter(written.recordFilter, locate);
     const layout = {
@@ -53,13 +61,17 @@ export class EntryReader {
       locate,
     };
     for (const error of checkMetadata(layout)) this.#file.report(locate(['includeMetadata']), error);
-    if (topic === undefined || broker === undefined || this.#file.errorCount > 0) return undefined;
+    if (!topicTemplate || !broker || this.#file.errorCount > 0) return undefined;
     const valid = written as Written;
     return {
       name: valid.name,
-      topic,
-      broker,
+      topic: valid.topic,
+      topicTemplate,
+      broker: broker.name,
+      keyed: this.#context.publishers.find(({ type }) => type === broker.type)?.keyed === true,
       qos: valid.QoS,
+      retain: valid.retain,
+      includeExistingRecords: valid.includeExistingRecords,
       triggers: [...new Set(valid.triggers)],
       filter,
       includedFields: valid.includedFields,
@@ -78,17 +90,18 @@ export class EntryReader {
     else this.#named.set(name, path);
   }
 
-  #topic(written: string | undefined, locate: Locate): string | undefined {
-    const topic = written && parseTopic(written);
-    if (typeof topic !== 'object') return topic;
+  #topic(written: string | undefined, locate: Locate): TopicTemplate | undefined {
+    if (written === undefined) return undefined;
+    const topic = parseTopic(written);
+    if (!('error' in topic)) return topic;
     this.#file.report(locate(['topic'], topic.index), topic.error);
     return undefined;
   }
 
-  #broker(name: string | undefined, locate: Locate): string | undefined {
+  #broker(name: string | undefined, locate: Locate): BrokerConfig | undefined {
     if (name === undefined) return undefined;
     const broker = findConnection(name, this.#connections.brokers, 'brokers');
-    if (!(broker instanceof NotifyError)) return broker.name;
+    if (!(broker instanceof NotifyError)) return broker;
     this.#file.report(locate(['brokerConnectionName']), broker);
     return undefined;
   }

@@ -34,7 +34,7 @@ export function parseTableFile(
     const table = reader.mentions(['dataFilePath'])
       ? tableInFile(file, written.dataFilePath, context)
       : tableInDatabase(file, reader, written, connections);
-    const entryReader = new EntryReader(file, reader, connections);
+    const entryReader = new EntryReader(file, reader, connections, context);
     const entries = (written.publishMqttMessages ?? []).flatMap((_, index) => entryReader.read(index) ?? []);
     return table && { ...table, ownerName: written.ownerName ?? '', entries, locate: file.locate };
   });

@@ -1,33 +1,55 @@
 import { NotifyError } from '../../base/notify-error.js';
-import { notSupported } from './config-errors.js';
+import type { TopicField, TopicTemplate } from './types.js';
 
 export interface TopicMistake {
   readonly index: number;
   readonly error: NotifyError;
 }
 
+export const MAX_TOPIC_BYTES = 65_535;
+
 // MQTT lets a broker close the connection over a control character or a non-character, and Mosquitto does.
 const SPECIAL = /\{\{|\}\}|\{[^{}]+\}|[{}+#\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/gu;
 
-/** The topic to publish to, with each doubled brace made single, or the first mistake in it. */
-export function parseTopic(written: string): string | TopicMistake {
-  for (const { 0: text, index } of written.matchAll(SPECIAL)) {
-    if (text !== '{{' && text !== '}}') return { index, error: refuse(text) };
+/** A topic split at its fields, with each doubled brace made single, or the first mistake in it. */
+export function parseTopic(written: string): TopicTemplate | TopicMistake {
+  const texts: string[] = [];
+  const fields: TopicField[] = [];
+  let text = '';
+  let at = 0;
+  for (const { 0: token, index } of written.matchAll(SPECIAL)) {
+    text += written.slice(at, index);
+    at = index + token.length;
+    if (token === '{{' || token === '}}') {
+      text += token.charAt(0);
+      continue;
+    }
+    if (token === '{' || !token.startsWith('{')) return { index, error: refuse(token) };
+    if (fields.length > 0 && !text.includes('/')) {
+      const remedy = 'Put a "/" between them, or different rows could get the same topic.';
+      return { index, error: invalid('The topic has two fields in one level', remedy) };
+    }
+    texts.push(text);
+    fields.push({ name: token.slice(1, -1), offset: index });
+    text = '';
   }
-  return written.replace(/([{}])\1/g, '$1');
+  texts.push(text + written.slice(at));
+  const eventsTopic = fields.length > 0 ? `${texts[0]}_events` : texts.join('');
+  if (Buffer.byteLength(eventsTopic) <= MAX_TOPIC_BYTES) return { texts, fields, eventsTopic };
+  return { index: 0, error: invalid('The text before the first field leaves no room for "_events"', 'Shorten it.') };
+}
+
+function invalid(message: string, remedy: string): NotifyError {
+  return new NotifyError({ code: 'CONFIG_INVALID_TOPIC', message, remedy });
 }
 
 function refuse(text: string): NotifyError {
-  const invalid = (message: string, remedy: string) =>
-    new NotifyError({ code: 'CONFIG_INVALID_TOPIC', message, remedy });
   if (text === '+' || text === '#') {
     return invalid(`The topic holds the wildcard "${text}"`, 'Remove it. Wildcards are for subscribers.');
   }
   if (text === '{' || text === '}') {
-    return invalid(`The topic holds a lone "${text}"`, `Write "${text}${text}" for the brace itself.`);
-  }
-  if (text.startsWith('{')) {
-    return notSupported('A {field} in a topic', 'Use a fixed topic. For the braces themselves, write "{{" and "}}".');
+    const remedy = `Write "${text}${text}" for the brace itself, or "{name}" for a field's value.`;
+    return invalid(`The topic holds a lone "${text}"`, remedy);
   }
   const code = text.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0');
   return invalid(`The topic holds the character U+${code}, which brokers refuse`, 'Remove it.');

@@ -1,3 +1,4 @@
+import { MAX_TOPIC_BYTES } from './parse-topic.js';
 import { type FieldSchema, flagField, includePrimaryKeyField, nameField, tagChangesField } from './schema.js';
 
 /** The items of `publishMqttMessages` are checked one by one, against `entrySchema`. */
@@ -30,7 +31,12 @@ export const entrySchema: FieldSchema = {
   required: ['topic', 'brokerConnectionName'],
   properties: {
     name: { type: 'string', minLength: 1, description: 'Lets the entry keep its backlog when its topic changes.' },
-    topic: { type: 'string', minLength: 1, maxBytes: 65_535, description: 'The topic to publish to.' },
+    topic: {
+      type: 'string',
+      minLength: 1,
+      maxBytes: MAX_TOPIC_BYTES,
+      description: 'The topic to publish to. "{id}" stands for the value of the field id.',
+    },
     brokerConnectionName: nameField('An entry of "brokers" in dbnotifyconnections.json.'),
     QoS: { type: 'integer', enum: [0, 1, 2], default: 2, description: 'The MQTT quality of service.' },
     triggers: {

@@ -40,13 +40,34 @@ export interface MetadataConfig {
   readonly json: string;
 }
 
+export interface TopicField {
+  readonly name: string;
+  /** Where its `{` is in the topic as written. */
+  readonly offset: number;
+}
+
+export interface TopicTemplate {
+  /** The text before each field, and the text after the last. */
+  readonly texts: readonly string[];
+  /** Empty for a literal topic. */
+  readonly fields: readonly TopicField[];
+  /** Where messages without a row go: a literal topic itself, else the text before the first field and `_events`. */
+  readonly eventsTopic: string;
+}
+
 /** One item of `publishMqttMessages`, with its defaults filled in. */
 export interface EntryConfig {
   readonly name: string | undefined;
+  /** As written, so that `{{id}}` and `{id}` identify different entries. */
   readonly topic: string;
+  readonly topicTemplate: TopicTemplate;
   /** As the connections file spells it. */
   readonly broker: string;
+  /** Whether that broker's plugin wants a key with each message. */
+  readonly keyed: boolean;
   readonly qos: Qos;
+  readonly retain: boolean;
+  readonly includeExistingRecords: boolean;
   readonly triggers: readonly Trigger[];
   readonly filter: ParsedFilter | undefined;
   /** Empty for all. */

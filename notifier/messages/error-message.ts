@@ -32,7 +32,7 @@ export function renderError(
     hasTransactionId: transaction.id !== undefined,
     error: templateFromJson(json),
   });
-  const address = { topic: Buffer.from(entry.topic), qos: entry.qos, retain: false };
+  const address = { topic: Buffer.from(entry.topicTemplate.eventsTopic), qos: entry.qos, retain: false };
   const subject = { transaction, ordinal, before: NO_ROW, after: NO_ROW };
   new MessageEncoder(template, entry.numberFormat).encode(subject, address, out);
 }

@@ -17,6 +17,8 @@ export type { Origin };
 export interface CompiledRoute {
   /** Lets `RouteIndex` find the route without running its filter. */
   readonly equality?: Equality;
+  /** Whether the broker holds one retained message for each row of the view. */
+  readonly isLiveView: boolean;
   /** Emits the change's message, if it has one. It never throws. */
   render(change: Change, out: MessageWriter): void;
 }
@@ -39,6 +41,7 @@ export function compileRoute(entry: EntryConfig, origin: Origin, shape: TableSha
 
 class Route implements CompiledRoute {
   readonly equality: Equality | undefined;
+  readonly isLiveView = false;
   readonly #entry: EntryConfig;
   readonly #origin: Origin;
   readonly #address: Address;
@@ -50,7 +53,7 @@ class Route implements CompiledRoute {
   constructor(entry: EntryConfig, origin: Origin, shape: TableShape) {
     this.#entry = entry;
     this.#origin = origin;
-    this.#address = { topic: Buffer.from(entry.topic), qos: entry.qos, retain: false };
+    this.#address = { topic: Buffer.from(entry.topicTemplate.eventsTopic), qos: entry.qos, retain: false };
     this.#view = viewOf(entry, shape);
     this.equality = this.#view.equality;
     this.#fields = includedFieldsOf(entry, shape);

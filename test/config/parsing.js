@@ -34,6 +34,7 @@ export const context = {
       headers: { type: 'object', additionalProperties: { type: 'string' } },
       acks: { anyOf: [{ type: 'integer' }, { const: 'all' }] },
     }),
+    { ...plugin('log', {}), keyed: true },
   ],
 };
 

@@ -24,7 +24,11 @@ describe('an entry', () => {
     assert.deepEqual(entry, {
       name: undefined,
       topic: 'orders',
+      topicTemplate: { texts: ['orders'], fields: [], eventsTopic: 'orders' },
       broker: 'plant',
+      keyed: false,
+      retain: false,
+      includeExistingRecords: false,
       qos: 2,
       triggers: ['insert', 'update', 'delete'],
       filter: undefined,
@@ -104,9 +108,10 @@ describe('an entry', () => {
     [{ topic: '' }, /"topic" is empty/],
     [{ topic: undefined }, /"topic" is missing/],
     [{ brokerConnectionName: 'plnt' }, /"plnt".*\n.*mean "plant"/],
-    [{ retain: true }, /"retain": true is not supported by this version/],
-    [{ includeExistingRecords: true }, /not supported by this version/],
-    [{ topic: 'orders/{id}' }, /not supported by this version/],
+    [{ includeExistingRecords: true, triggers: ['update'] }, /Add "insert" to "triggers"/],
+    [{ topic: 'orders/{shop}-{id}' }, /two fields in one level/],
+    [{ topic: 'orders/{}' }, /lone "{"/],
+    [{ topic: 'orders/{id}}' }, /lone "}"/],
     [{ includeMetadata: [{ propertyPath: 'tableName.x', propertyValue: 1 }] }, /PROPERTY_PATH_CONFLICT/],
   ];
   for (const [entry, words] of mistakes) {
@@ -125,7 +130,27 @@ describe('a topic', () => {
   });
 
   it('has doubled braces for braces, and no variables', () => {
-    assert.equal(entryOf(readTable(table({ topic: 'a/${{HOME}}/{{{{' }))).topic, 'a/${HOME}/{{');
+    const { topic, topicTemplate } = entryOf(readTable(table({ topic: 'a/${{HOME}}/{{{{' })));
+    assert.equal(topic, 'a/${{HOME}}/{{{{');
+    assert.deepEqual(topicTemplate, { texts: ['a/${HOME}/{{'], fields: [], eventsTopic: 'a/${HOME}/{{' });
+  });
+
+  it('is split at its fields', () => {
+    assert.deepEqual(entryOf(readTable(table({ topic: 'a/{{{id}}}/{no #}' }))).topicTemplate, {
+      texts: ['a/{', '}/', ''],
+      fields: [
+        { name: 'id', offset: 4 },
+        { name: 'no #', offset: 11 },
+      ],
+      eventsTopic: 'a/{_events',
+    });
+    assert.match(report(readTable(table({ topic: `${'a'.repeat(65_530)}{id}` }))), /no room for "_events"/);
+  });
+
+  it('has keys only on a broker whose plugin asks for them', () => {
+    const keyedOn = (type) =>
+      entryOf(readTable(table(), { ...CONNECTIONS, brokers: [{ brokerConnectionName: 'plant', type }] })).keyed;
+    assert.deepEqual([keyedOn('mqtt'), keyedOn('log')], [false, true]);
   });
 });
 

@@ -1,6 +1,7 @@
 import { BatchReader } from '../../dist/notifier/batch/batch-reader.js';
 import { BatchWriter } from '../../dist/notifier/batch/batch-writer.js';
 import { ValueTag } from '../../dist/notifier/batch/format.js';
+import { parseTopic } from '../../dist/notifier/config/parse-topic.js';
 import { MessageWriter } from '../../dist/notifier/messages/message-writer.js';
 import { compileRoute } from '../../dist/notifier/routes/compile-route.js';
 
@@ -9,11 +10,15 @@ export const COMMIT = { position: 0x1234n, committedAtMs: Date.UTC(2026, 2, 1, 1
 export const EPOCH = 9;
 
 /** An entry with its defaults. `locate` gives the path in place of a file name, and the offset as the column. */
-export function entryOf(options = {}) {
+export function entryOf({ topic = 'depot/crates', ...options } = {}) {
   return {
-    topic: 'depot/crates',
+    topic,
+    topicTemplate: parseTopic(topic),
     broker: 'local',
+    keyed: false,
     qos: 1,
+    retain: false,
+    includeExistingRecords: false,
     triggers: ['insert', 'update', 'delete'],
     includedFields: [],
     includeMetadata: [],
