@@ -28,6 +28,10 @@ program
   .option('--state <dir>', 'a new or empty state folder, which is kept (default: a temporary one)')
   .action(async (options) => (await import('./demo.js')).demo(options));
 
+command('resync', "Send a table file's existing rows again.")
+  .argument('<file>', 'the name or path of a table file')
+  .action(async (file, options) => (await import('./resync.js')).resync(file, options));
+
 function exitStatus(thrown: unknown): number {
   if (thrown instanceof CommanderError) return thrown.exitCode === 0 ? 0 : 2;
   const remedy = 'This is a fault in dbnotify. Run it with DBNOTIFY_TRACE=1, and report what that prints.';

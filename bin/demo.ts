@@ -39,8 +39,8 @@ export async function demo(named: Partial<FolderOptions>): Promise<void> {
     // The host logs what is wrong with its broker, and the client reconnects.
     tail.on('error', () => {});
     tail.on('message', (topic, payload) => screen.message(topic, payload));
-    await tail.subscribeAsync('#', { qos: 1 });
     screen.introduce(port);
+    await tail.subscribeAsync('#', { qos: 1 });
     await trade(shop, screen, stop.signal);
     await closeQuietly(() => tail.endAsync(true));
   } finally {

@@ -3,7 +3,7 @@ import { formatDiff } from '../terminal/format-diff.js';
 import { formatLogRecord, type LogRecord } from '../terminal/format-log-record.js';
 import { clockTime, createStyle, printable } from '../terminal/style.js';
 import { LOOPBACK } from './free-port.js';
-import { FILE_TO_DROP, SHOP_FILE, VIEW } from './sample-config.js';
+import { FILE_TO_DROP, LIVE_VIEW, SHOP_FILE, VIEW } from './sample-config.js';
 
 const WARN_LEVEL = 40;
 
@@ -29,9 +29,12 @@ export class Screen {
       `  config    ${printable(join(this.#configDir, 'dbnotify'))}`,
       `  broker    mqtt://${LOOPBACK}:${port}`,
       `  view      ${style('cyan', VIEW.topic)}: ${VIEW.recordFilter}`,
+      `  live view ${style('cyan', LIVE_VIEW.topic)}: ${LIVE_VIEW.recordFilter}`,
       '',
       'Under each SQL statement is what subscribers get: a row enters the view (+),',
       'changes in it (~) or leaves it (-). A row outside the view sends nothing.',
+      'The broker holds the live view, so any client that subscribes gets its rows:',
+      `mosquitto_sub -p ${port} -v -t 'shop/low-stock/+'`,
     );
     this.invite();
     this.#introduced = true;

@@ -11,6 +11,9 @@ export class Shop {
     this.#db = new Database(path, { timeout: 100 });
     this.#db.pragma('journal_mode = WAL');
     this.#db.exec('CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, status TEXT, total INTEGER)');
+    this.#db.exec('CREATE TABLE stock (item TEXT PRIMARY KEY, count INTEGER)');
+    const stock = this.#db.prepare('INSERT INTO stock VALUES (?, ?)');
+    for (const [index, item] of ITEMS.entries()) stock.run(item, (index + 3) % 5 + 1);
   }
 
   execute(sql: string): void {
@@ -26,12 +29,14 @@ export class Shop {
 export function lifeOfOrder(id: number): string[] {
   const startsSmall = id % 2 === 0;
   const total = (startsSmall ? 40 : 110) + ((id * 17) % 50);
+  const item = ITEMS[(id - 1) % ITEMS.length];
   const set = (assignment: string) => `UPDATE orders SET ${assignment} WHERE id = ${id}`;
   return [
-    `INSERT INTO orders VALUES (${id}, '${ITEMS[(id - 1) % ITEMS.length]}', 'new', ${total})`,
+    `INSERT INTO orders VALUES (${id}, '${item}', 'new', ${total})`,
     set("status = 'paid'"),
     set(`total = total + ${startsSmall ? 80 : 25}`),
     startsSmall ? set("item = item || ' set'") : set("status = 'sent'"),
     `DELETE FROM orders WHERE id = ${id}`,
+    `UPDATE stock SET count = iif(count > 2, count - 2, 5) WHERE item = '${item}'`,
   ];
 }

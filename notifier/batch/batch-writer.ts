@@ -12,14 +12,15 @@ export interface EncodedBatch {
 /** Lays changes out as `format.ts` says. */
 export class BatchWriter {
   epoch: number;
-  #bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
+  #bytes: Buffer;
   #length = 0;
   #count = 0;
   #changeStart = 0;
   #commit: Commit = { position: 0n, committedAtMs: 0 };
   #commitWritten = false;
 
-  constructor(epoch: number) {
+  constructor(epoch: number, expectedBytes = INITIAL_BYTES) {
+    this.#bytes = Buffer.allocUnsafeSlow(expectedBytes);
     this.epoch = epoch;
   }
 
@@ -68,12 +69,17 @@ export class BatchWriter {
     this.#closeChange();
   }
 
+  /** Hands over what was written without a copy. The writer is not used again. */
+  finish(): EncodedBatch {
+    return { bytes: this.#bytes.subarray(0, this.#length), count: this.#count };
+  }
+
   /** Hands over what was written, and starts a new batch in the same transaction. */
   take(): EncodedBatch {
-    const written = this.#bytes.subarray(0, this.#length);
+    const written = this.finish();
     // A buffer that grew for one huge row is given away, so that its size is neither copied nor kept.
     const grew = this.#bytes.length > INITIAL_BYTES;
-    const batch = { bytes: grew ? written : Buffer.from(written), count: this.#count };
+    const batch = grew ? written : { ...written, bytes: Buffer.from(written.bytes) };
     if (grew) this.#bytes = Buffer.allocUnsafeSlow(INITIAL_BYTES);
     this.#length = 0;
     this.#count = 0;

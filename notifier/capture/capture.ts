@@ -4,7 +4,7 @@ import { aborted, backoffMs, closeQuietly, pause, unlessAborted } from '../../ba
 import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { DatabaseConfig } from '../config/types.js';
 import type { Log, Memory } from '../contract/plugin.js';
-import type { Gap, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
+import type { Gap, RowChunk, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
 import { type TableName, type TableShape, tableLabel } from '../contract/table.js';
 import type { Journal } from '../journal/journal.js';
 import { stampAt } from '../journal/journal-cursor.js';
@@ -62,15 +62,17 @@ export class Capture {
     return this.capturing && this.#confirmed !== this.journal.position;
   }
 
-  async describe(request: TableRequest): Promise<TableShape | undefined> {
-    await this.#firstTry;
-    const live = this.#live;
-    try {
-      if (!live) throw this.problem.error;
-      return await unlessAborted(live.over.signal, live.session.describe(request));
-    } catch (error) {
-      throw this.#explain(error);
-    }
+  describe(request: TableRequest): Promise<TableShape | undefined> {
+    return this.#ask((session) => session.describe(request));
+  }
+
+  readRows(table: TableName, from: string | undefined): Promise<RowChunk> {
+    return this.#ask((session) => session.readRows?.(table, from) ?? Promise.reject(this.#cannotReadRows()));
+  }
+
+  /** Why entries cannot have existing rows, if that is known. */
+  get existingRowsRefusal(): NotifyError | undefined {
+    return this.#live && !this.#live.session.readRows ? this.#cannotReadRows() : undefined;
   }
 
   want(tables: readonly TableName[]): void {
@@ -93,6 +95,25 @@ export class Capture {
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#running;
+  }
+
+  async #ask<Answer>(ask: (session: SourceSession) => Promise<Answer>): Promise<Answer> {
+    await this.#firstTry;
+    const live = this.#live;
+    try {
+      if (!live) throw this.problem.error;
+      return await unlessAborted(live.over.signal, ask(live.session));
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  #cannotReadRows(): NotifyError {
+    return new NotifyError({
+      code: 'EXISTING_ROWS_UNSUPPORTED',
+      message: `The "${this.#context.plugin.type}" source cannot read a table's existing rows.`,
+      remedy: 'Remove "includeExistingRecords".',
+    });
   }
 
   async #run(): Promise<void> {

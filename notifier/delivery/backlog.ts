@@ -4,12 +4,12 @@ import type { Log } from '../contract/plugin.js';
 import type { Journal } from '../journal/journal.js';
 import { JournalCursor, stampAt, stampOf } from '../journal/journal-cursor.js';
 import type { Journals } from '../journal/journals.js';
-import { errorFields } from '../problem.js';
 import type { StateStore } from '../state/state-store.js';
 import { Feed } from './feed.js';
 import { MessageMaker } from './message-maker.js';
 import { type Cursors, Outbox } from './outbox.js';
-import { type OrderGroup, type PendingMessage, Stage } from './pending-message.js';
+import { type PendingMessage, Stage } from './pending-message.js';
+import { RetainedTopics } from './retained-topics.js';
 import type { Notice, Route } from './route.js';
 import type { Window } from './window.js';
 
@@ -25,8 +25,8 @@ export class Backlog {
   readonly window: Window;
   readonly maker: MessageMaker;
   readonly outbox: Outbox;
+  readonly retained: RetainedTopics;
   readonly #context: BacklogContext;
-  readonly #groups = new Map<string, OrderGroup>();
   #feeds: Feed[] = [];
   #turn = 0;
 
@@ -35,11 +35,9 @@ export class Backlog {
     this.#context = context;
     this.outbox = new Outbox(context.state, broker);
     const byId = new Map(routes.map((route) => [route.id, route]));
-    this.window = this.outbox.restore((id, journal) => {
-      const route = byId.get(id);
-      return { route, journal, group: this.#groupOf(route) };
-    });
-    this.maker = new MessageMaker(this.window);
+    this.window = this.outbox.restore((id, journal) => ({ route: byId.get(id), journal }));
+    this.retained = new RetainedTopics(context.state, this.outbox.brokerId);
+    this.maker = new MessageMaker(this.window, this.retained);
     for (const [id, position] of Object.entries(this.outbox.cursors)) this.#addFeed(Number(id), position);
     this.#group(routes);
   }
@@ -50,7 +48,11 @@ export class Backlog {
 
   /** Whether messages may be sent only after `saveAll`. */
   get mustSave(): boolean {
-    return this.#feeds.some((feed) => feed.changed);
+    return this.retained.hasEdits || this.#feeds.some((feed) => feed.changed);
+  }
+
+  get routes(): Route[] {
+    return this.#feeds.flatMap((feed) => feed.routes);
   }
 
   feedOf(journal: number): Feed | undefined {
@@ -62,12 +64,39 @@ export class Backlog {
       const feed = route.definition ? undefined : this.feedOf(route.record.source);
       if (feed) route.setApart(feed.position);
     }
-    this.#group(routes);
     const present = new Set(routes);
+    for (const route of this.routes) if (!present.has(route) && route.record.known?.retainsOn) this.retained.sweep(route.id);
+    this.#group(routes);
+    for (const feed of this.#feeds) {
+      for (const route of feed.routes) if (route.noteEdit()) this.retained.sweep(route.id, feed.position);
+    }
     for (const message of this.window.unfinished(this.window.unsent)) {
       const { route } = message.source;
       if (message.stage === Stage.queued && !message.resent && route && !present.has(route)) this.#takeBack(message);
     }
+  }
+
+  /** Has those of `routes` that take existing rows ask for them anew. */
+  resync(routes: readonly Route[]): void {
+    for (const route of routes) route.resync();
+    for (const feed of this.#feeds) feed.changed = true;
+  }
+
+  /** The broker has no session for us, so it has probably been started afresh, without the rows of live views. */
+  refillViews(): void {
+    const views = this.routes.filter((route) => route.record.known?.retainsOn && this.retained.has(route.id));
+    if (views.length === 0) return;
+    this.resync(views);
+    this.saveAll();
+  }
+
+  /** The oldest change of which one of `routes`, all on one database, has yet to get a message through. */
+  oldestUnanswered(routes: readonly Route[]): number {
+    const position = this.feedOf(routes[0]?.record.source ?? 0)?.position ?? 0;
+    const wanted = new Set<Route | undefined>(routes);
+    const made = this.window.unfinished().filter(({ source, change }) => change >= 0 && wanted.has(source.route));
+    const changes = [...made.map(({ change }) => change), ...routes.map((route) => route.oldestNeeded(position))];
+    return changes.reduce((oldest, change) => Math.min(oldest, change), Infinity);
   }
 
   /** Makes the record of a route that is leaving for another broker name all that this one has not answered for. */
@@ -98,7 +127,7 @@ export class Backlog {
     for (const journal of sources) {
       const feed = this.feedOf(journal) ?? this.#addFeed(journal, this.#context.journals.get(journal).head);
       const ours = routes.filter(({ record }) => record.source === journal);
-      feed.setMembers(ours.map((route) => ({ route, journal, group: this.#groupOf(route) })));
+      feed.setMembers(ours.map((route) => ({ route, journal })));
     }
   }
 
@@ -106,20 +135,24 @@ export class Backlog {
   make(messages: number): boolean {
     const feeds = this.#feeds;
     this.maker.allow(messages);
+    const swept = this.retained.isSweeping && this.maker.hasRoom && this.maker.sweep();
     for (let tried = 0; tried < feeds.length && this.maker.hasRoom; tried++) {
       if (feeds[this.#turn++ % feeds.length]?.fill(this.maker)) return true;
     }
-    return false;
+    return swept;
   }
 
   saveAll(): void {
     const changed = this.#feeds.filter((feed) => feed.changed || this.outbox.isStale);
-    this.outbox.saveAll(
-      this.window,
-      this.#cursors(),
-      changed.flatMap((feed) => feed.routes),
-    );
+    const routes = changed.flatMap((feed) => feed.routes);
+    this.retained.save(() => this.outbox.saveAll(this.window, this.#cursors(), routes));
     for (const feed of changed) feed.changed = false;
+  }
+
+  /** `saveAll`, after a route's record was changed from outside. */
+  saveRoutes(): void {
+    this.resync([]);
+    this.saveAll();
   }
 
   /** Stores how far it has got, and returns the oldest change that it still needs of each journal. */
@@ -153,7 +186,7 @@ export class Backlog {
       place: route.definition?.entry.locate(['topic']),
     });
     route.setApart(feed.position);
-    if (route.refuse(error, Date.now())) this.#logFor(route, error, 'message refused');
+    if (route.refuse(error, Date.now())) route.report(this.#context.log, error, 'message refused');
     for (const other of this.window.unfinished(this.window.unsent)) {
       if (other.source.route !== route || other.stage !== Stage.queued) continue;
       if (neverSeen || !other.resent) this.#takeBack(other);
@@ -179,7 +212,8 @@ export class Backlog {
       stamp,
       error: { code: error.code, message: error.message, data: { bytes: message.size } },
     };
-    this.#logFor(route, error, 'gap');
+    route.report(this.#context.log, error, 'gap');
+    if (message.retain) this.retained.disown(message.topic, message.change);
     if (message.stage === Stage.queued) {
       this.maker.replace(message, route.definition, notice);
     } else {
@@ -193,6 +227,7 @@ export class Backlog {
   #takeBack(message: PendingMessage): void {
     this.window.finish(message);
     this.outbox.markStale();
+    if (message.clears) this.retained.clearLater(message.topic);
     const { route } = message.source;
     const feed = this.#feedFor(message);
     if (route && feed) oweAgain(route, feed.journal, message);
@@ -204,10 +239,6 @@ export class Backlog {
     return route && feed?.routes.includes(route) ? feed : undefined;
   }
 
-  #logFor(route: Route, error: NotifyError, message: string): void {
-    this.#context.log.error({ file: route.record.file, entry: route.label, ...errorFields(error) }, message);
-  }
-
   #cursors(): Cursors {
     return Object.fromEntries(this.#feeds.map((feed) => [feed.journal.id, feed.position]));
   }
@@ -217,13 +248,6 @@ export class Backlog {
     this.#feeds.push(feed);
     return feed;
   }
-
-  #groupOf(route: Route | undefined): OrderGroup {
-    const topic = route?.definition?.entry.topic ?? '';
-    const group = this.#groups.get(topic) ?? { qos: 0, inFlight: 0 };
-    this.#groups.set(topic, group);
-    return group;
-  }
 }
 
 function stampOfChange(journal: Journal, { change, notice }: PendingMessage): ChangeStamp | undefined {
@@ -231,9 +255,10 @@ function stampOfChange(journal: Journal, { change, notice }: PendingMessage): Ch
   return change < journal.tail ? notice?.stamp : stampAt(journal, change);
 }
 
-function oweAgain({ record: { redo, notices } }: Route, journal: Journal, { change, notice }: PendingMessage): void {
+function oweAgain(route: Route, journal: Journal, { change, part, notice }: PendingMessage): void {
+  const { notices } = route.record;
   if (change >= journal.tail) {
-    if (!redo.includes(change)) redo.splice(redo.findLastIndex((other) => other < change) + 1, 0, change);
+    route.redoLater(change, part);
   } else if (notice) {
     notices.splice(notices.findLastIndex((other) => isBefore(other.stamp, notice.stamp)) + 1, 0, notice);
   }

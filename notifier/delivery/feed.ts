@@ -1,11 +1,10 @@
-import { NotifyError } from '../../base/notify-error.js';
+import { explain, NotifyError } from '../../base/notify-error.js';
 import type { BatchReader } from '../batch/batch-reader.js';
 import type { Log } from '../contract/plugin.js';
 import type { Journal } from '../journal/journal.js';
 import { JournalCursor, stampAt, stampOf } from '../journal/journal-cursor.js';
-import { errorFields } from '../problem.js';
 import type { MessageMaker } from './message-maker.js';
-import type { Notice, Route } from './route.js';
+import { ALL_PARTS, type Notice, type Route } from './route.js';
 import { type Member, RouteTable } from './route-table.js';
 
 /** The way through the journal of one route that has fallen behind. */
@@ -87,7 +86,8 @@ export class Feed {
       const stamp = stampAt(this.journal, Math.max(this.journal.tail, route.oldestNeeded(this.position)));
       if (record.notices.at(-1)?.error.code !== error.code) route.owe({ stamp, error });
       record.from = Math.max(record.from, target);
-      record.redo = record.redo.filter((change) => change >= target);
+      record.redo = record.redo.filter(([change]) => change >= target);
+      route.resync();
       route.dirty = true;
       if (route.hold?.retryAtMs === undefined) route.hold = undefined;
     }
@@ -114,7 +114,7 @@ export class Feed {
     const { record } = route;
     let moved = false;
     while (maker.hasRoom && mayMove(route)) {
-      const position = record.redo[0] ?? record.from;
+      const [position, part] = record.redo[0] ?? [record.from, ALL_PARTS];
       if (record.redo.length === 0 && position >= this.position) {
         record.apart = false;
         route.dirty = true;
@@ -123,7 +123,10 @@ export class Feed {
       }
       if (track.cursor.position !== position) track.cursor.seek(position);
       route.hold = undefined;
-      this.#dispatch(track.cursor.next(), position, track, maker);
+      const change = track.cursor.next();
+      maker.wantPart(part);
+      this.#dispatch(change, position, track, maker);
+      maker.wantPart(ALL_PARTS);
       if (route.hold) return true;
       if (record.redo.shift() === undefined) record.from++;
       moved = route.dirty = this.changed = true;
@@ -135,22 +138,48 @@ export class Feed {
   #dispatch(change: BatchReader, position: number, track: SideTrack | undefined, maker: MessageMaker): void {
     const table = track?.routes ?? this.#routes;
     maker.countChange();
-    if (change.kind === 'gap') {
-      const { code, message, data = {}, table: name } = change.readGap();
-      const notice = { stamp: stampOf(change), error: { code, message, data } };
-      for (const member of table.forTable(name)) {
-        const { definition } = member.route;
-        if (definition && (track || follows(member, position))) maker.error(member, definition, notice, position);
-      }
+    const { kind } = change;
+    if (kind === 'gap' || kind === 'snapshotStart' || kind === 'snapshotEnd') {
+      const concerned = table.forTable(kind === 'gap' ? change.readGap().table : undefined);
+      for (const member of concerned) if (takes(member, change, position, track)) this.#mark(member, change, position, maker);
       return;
     }
     const { index, misfits } = table.forShape(change.shapeId);
     for (const { member, compiled } of index.candidates(change)) {
-      if (track || follows(member, position)) maker.change(member, compiled, change, position);
+      if (!takes(member, change, position, track)) continue;
+      try {
+        maker.change(member, compiled, change, position);
+      } catch (error) {
+        this.#retryLater(member.route, error, position);
+      }
     }
     for (const { member, error } of misfits) {
-      if (track || follows(member, position)) this.#stop(member.route, error, change, position);
+      if (takes(member, change, position, track)) this.#stop(member.route, error, change, position);
     }
+  }
+
+  /** Deals with a record that is about no row. */
+  #mark(member: Member, change: BatchReader, position: number, maker: MessageMaker): void {
+    const { route } = member;
+    if (change.kind === 'gap') {
+      if (route.definition) maker.error(member, route.definition, { stamp: stampOf(change), error: change.readGap() }, position);
+      route.resync();
+    } else if (change.kind === 'snapshotStart') {
+      route.setExisting({ snapshot: change.snapshot, start: position });
+    } else {
+      // Whatever is still in the view has been published since the start.
+      maker.retained.sweep(route.id, route.record.existing?.start ?? 0);
+    }
+    this.changed = true;
+  }
+
+  /** A filter function of a plugin failed. Taking that for "no match" would lose the row. */
+  #retryLater(route: Route, thrown: unknown, position: number): void {
+    const remedy = 'The entry keeps its backlog and tries again. This is a fault in dbnotify; report it.';
+    const error = explain(thrown, { code: 'INTERNAL', message: 'A message could not be made', remedy });
+    route.setApart(position);
+    if (route.refuse(error, Date.now())) route.report(this.#log, error, 'entry stopped');
+    this.regroup();
   }
 
   #stop(route: Route, cause: NotifyError, change: BatchReader, position: number): void {
@@ -162,7 +191,7 @@ export class Feed {
     });
     route.setApart(position);
     route.hold = { error };
-    this.#log.error({ file: route.record.file, entry: route.label, ...errorFields(error) }, 'entry stopped');
+    route.report(this.#log, error, 'entry stopped');
     if (route.record.toldAt !== position) {
       // The cause may name columns that subscribers are not meant to know of.
       const message = "The table's columns have changed. No more changes come until this entry is edited to fit them.";
@@ -193,8 +222,12 @@ export class Feed {
   }
 }
 
-function follows({ route: { record } }: Member, position: number): boolean {
-  return !record.apart && record.from <= position;
+/** Whether a record is for a route. A snapshot's are only for the routes that asked for it. */
+function takes({ route: { record } }: Member, change: BatchReader, position: number, track: SideTrack | undefined): boolean {
+  if (!track && (record.apart || record.from > position)) return false;
+  const { kind } = change;
+  const isOfSnapshot = kind === 'existing' || kind === 'snapshotStart' || kind === 'snapshotEnd';
+  return !isOfSnapshot || record.existing?.snapshot === change.snapshot;
 }
 
 /** A route that was refused waits, and then tries with one message. */

@@ -1,9 +1,11 @@
 import type { Change } from '../batch/batch-reader.js';
 import { renderError } from '../messages/error-message.js';
-import { MessageWriter } from '../messages/message-writer.js';
+import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
-import type { Notice, RouteDefinition } from './route.js';
+import type { RetainedTopics } from './retained-topics.js';
+import { ALL_PARTS, type Notice, type RouteDefinition } from './route.js';
+import type { Member } from './route-table.js';
 import type { Window } from './window.js';
 
 /** Enough to fill a socket write, and little enough that the bytes are still in the processor's cache for it. */
@@ -11,29 +13,30 @@ const TURN_BYTES = 256 * 1024;
 /** Keeps the event loop turning while a filter lets nothing through. */
 const TURN_CHANGES = 10_000;
 
-const NO_SOURCE: MessageSource = { route: undefined, group: { qos: 0, inFlight: 0 }, journal: 0 };
+const NO_SOURCE: MessageSource = { route: undefined, journal: 0 };
+const NO_PAYLOAD = Buffer.alloc(0);
 
 /** Renders messages into a window, each marked with where it came from, and counts them against one turn's allowance. */
 export class MessageMaker {
+  readonly retained: RetainedTopics;
   readonly #window: Window;
   readonly #writer: MessageWriter;
   #source = NO_SOURCE;
   #change = 0;
   #notice: Notice | undefined;
+  #isLiveView = false;
+  #part = 0;
+  #wantedPart = ALL_PARTS;
+  /** Messages that were written but not wanted, since the window was last empty. */
+  #unwanted = 0;
   #room = 0;
   #bytesLeft = 0;
   #changesLeft = 0;
 
-  constructor(window: Window) {
+  constructor(window: Window, retained: RetainedTopics) {
     this.#window = window;
-    this.#writer = new MessageWriter((address, bytes, start, end) => {
-      const message = new PendingMessage(this.#source, this.#change);
-      message.fill(address, bytes, start, end);
-      message.notice = this.#notice;
-      window.add(message);
-      this.#room = window.switchesQos(message) ? 0 : this.#room - 1;
-      this.#bytesLeft -= end - start;
-    });
+    this.retained = retained;
+    this.#writer = new MessageWriter((address, bytes, start, end) => this.#add(address, bytes, start, end));
   }
 
   get turnIsOver(): boolean {
@@ -45,7 +48,8 @@ export class MessageMaker {
   }
 
   startTurn(): void {
-    this.#writer.reclaim(this.#window.next - this.#window.done);
+    if (this.#window.isEmpty) this.#unwanted = 0;
+    this.#writer.reclaim(this.#window.next - this.#window.done + this.#unwanted);
     this.#bytesLeft = TURN_BYTES;
     this.#changesLeft = TURN_CHANGES;
   }
@@ -58,19 +62,34 @@ export class MessageMaker {
     this.#changesLeft--;
   }
 
-  change(source: MessageSource, compiled: CompiledRoute, change: Change, position: number): void {
-    this.#source = source;
-    this.#change = position;
+  /** Has `change` make only that one of each route's messages, or `ALL_PARTS`. */
+  wantPart(part: number): void {
+    this.#wantedPart = part;
+  }
+
+  change(source: Member, compiled: CompiledRoute, change: Change, position: number): void {
+    this.#begin(source, position);
+    this.#isLiveView = compiled.isLiveView;
     compiled.render(change, this.#writer);
+    if (compiled.isLiveView && change.kind === 'truncate') this.retained.sweep(source.route.id, position);
   }
 
   /** An `error` message for a gap in the journal at `position`, or without one for a notice that a route owes. */
   error(source: MessageSource, { entry, origin }: RouteDefinition, notice: Notice, position = -1): void {
-    this.#source = source;
-    this.#change = position;
+    this.#begin(source, position);
     this.#notice = position < 0 ? notice : undefined;
     renderError(entry, origin, notice.stamp, notice.error, this.#writer);
-    this.#notice = undefined;
+  }
+
+  /** Clears topics that have dropped out of live views, with at most half of the room. Returns whether there were any. */
+  sweep(): boolean {
+    const topics = this.retained.takeStale(Math.ceil(this.#room / 2));
+    for (const topic of topics) {
+      this.#begin(NO_SOURCE, -1);
+      this.retained.clear(topic);
+      this.#add({ topic, qos: 1, retain: true }, NO_PAYLOAD, 0, 0);
+    }
+    return topics.length > 0;
   }
 
   /** Puts an `error` message in the place of `message`, under the same sequence number. */
@@ -81,6 +100,32 @@ export class MessageMaker {
     });
     renderError(entry, origin, notice.stamp, notice.error, writer);
     message.standIn = true;
-    this.#window.sizeBytes += message.size - size;
+    this.#window.refill(message, size);
+  }
+
+  #begin(source: MessageSource, position: number): void {
+    this.#source = source;
+    this.#change = position;
+    this.#notice = undefined;
+    this.#isLiveView = false;
+    this.#part = 0;
+  }
+
+  #add(address: Address, bytes: Buffer, start: number, end: number): void {
+    const part = this.#part++;
+    if (this.#wantedPart !== ALL_PARTS && this.#wantedPart !== part) {
+      this.#unwanted++;
+      return;
+    }
+    const message = new PendingMessage(this.#source, this.#change);
+    message.fill(address, bytes, start, end);
+    message.notice = this.#notice;
+    message.part = part;
+    this.#window.add(message);
+    this.#room = this.#window.switchesQos(message) ? 0 : this.#room - 1;
+    this.#bytesLeft -= end - start;
+    if (!this.#isLiveView || !message.retain) return;
+    if (message.clears) this.retained.clear(message.topic);
+    else this.retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
   }
 }

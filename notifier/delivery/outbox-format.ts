@@ -12,6 +12,8 @@ const HEADER_BYTES = 40;
 const RETAIN = 1;
 const STAND_IN = 2;
 const RECEIVED = 4;
+/** The higher bits of the flags are the part. */
+const PART_SHIFT = 4;
 
 const scratch = Buffer.allocUnsafeSlow(320 * 1024);
 
@@ -33,7 +35,8 @@ export function encodeMessages(messages: readonly PendingMessage[]): Buffer {
     view.setUint32(at + 16, source.route?.id ?? 0);
     view.setUint32(at + 20, source.journal);
     view.setUint8(at + 24, message.qos);
-    view.setUint8(at + 25, (retain ? RETAIN : 0) | (standIn ? STAND_IN : 0) | (stage >= Stage.received ? RECEIVED : 0));
+    const flags = (retain ? RETAIN : 0) | (standIn ? STAND_IN : 0) | (stage >= Stage.received ? RECEIVED : 0);
+    view.setUint8(at + 25, flags | (message.part << PART_SHIFT));
     view.setUint16(at + 26, topic.length);
     bytes.set(topic, at + HEADER_BYTES);
     view.setUint32(at + 36, key?.length ?? 0);
@@ -71,6 +74,7 @@ export function decodeMessages(bytes: Buffer, findSource: SourceFinder): Pending
     message.sequence = bytes.readDoubleBE(at);
     message.standIn = (flags & STAND_IN) !== 0;
     message.resent = true;
+    message.part = flags >> PART_SHIFT;
     if (flags & RECEIVED) message.stage = Stage.received;
     if (start > noticeStart) message.notice = JSON.parse(bytes.toString('utf8', noticeStart, start)) as Notice;
     messages.push(message);

@@ -42,6 +42,10 @@ export class Outbox {
     this.cursors = JSON.parse(this.#row.cursors) as Cursors;
   }
 
+  get brokerId(): number {
+    return this.#row.id;
+  }
+
   static brokers({ db }: StateStore): string[] {
     return db.prepare<[], string>('SELECT name FROM brokers').pluck().all();
   }

@@ -5,17 +5,10 @@ import type { Notice, Route } from './route.js';
 export const Stage = { queued: 0, sent: 1, received: 2, released: 3, done: 4 } as const;
 export type Stage = (typeof Stage)[keyof typeof Stage];
 
-/** Messages that may share a topic. One is not sent while another of a different QoS is in flight. */
-export interface OrderGroup {
-  qos: Qos;
-  inFlight: number;
-}
-
 /** Where a message came from, so that it can be made again after a refusal. */
 export interface MessageSource {
-  /** Absent once a restart finds its entry gone. */
+  /** Absent for a sweep's message, and once a restart finds the entry gone. */
   readonly route: Route | undefined;
-  readonly group: OrderGroup;
   /** The id of the journal. */
   readonly journal: number;
 }
@@ -35,8 +28,11 @@ export class PendingMessage implements OutgoingMessage {
   start = 0;
   end = 0;
   readonly source: MessageSource;
-  /** The number of the change in the journal, or -1 for a notice. */
+  /** The number of the change in the journal, or -1 for a notice or a sweep's message. */
   readonly change: number;
+  /** Counts the messages that its entry made of that change. */
+  part = 0;
+  topicSlot = 0;
   /** What its entry is owed if it is taken back and the journal cannot make it again. */
   notice: Notice | undefined = undefined;
   /** Whether it is the `error` message that stands in for one that was too large. */
@@ -49,6 +45,11 @@ export class PendingMessage implements OutgoingMessage {
 
   get size(): number {
     return this.end - this.start;
+  }
+
+  /** Whether it removes the message that the broker holds for its topic. */
+  get clears(): boolean {
+    return this.retain && this.size === 0;
   }
 
   fill({ topic, qos, retain, key }: Address, bytes: Buffer, start: number, end: number): void {

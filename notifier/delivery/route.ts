@@ -2,8 +2,11 @@ import { NotifyError } from '../../base/notify-error.js';
 import { backoffMs } from '../../base/waiting.js';
 import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { EntryConfig } from '../config/types.js';
+import type { Log } from '../contract/plugin.js';
+import { errorFields } from '../problem.js';
 import type { TableName, TableShape } from '../contract/table.js';
 import { type CompiledRoute, compileRoute, type Origin } from '../routes/compile-route.js';
+import { entryDigest } from './entry-digest.js';
 
 const LONGEST_REFUSAL_WAIT_MS = 30_000;
 
@@ -18,6 +21,17 @@ export interface RouteDefinition {
   readonly origin: Origin;
 }
 
+/** One message of a change, or with `ALL_PARTS` each. */
+export type Redo = readonly [change: number, part: number];
+export const ALL_PARTS = -1;
+
+export interface ExistingRows {
+  /** The id of the snapshot whose rows it takes, or 0 until there is one. */
+  readonly snapshot: number;
+  /** The snapshot's first record in the journal, once it has got there. */
+  readonly start?: number;
+}
+
 /** What the state folder keeps of an entry. */
 export interface RouteRecord {
   /** Equal for entries that the config does not tell apart. */
@@ -30,11 +44,15 @@ export interface RouteRecord {
   from: number;
   /** Whether it has fallen behind its broker's cursor, so that `from` is a cursor of its own. */
   apart: boolean;
-  /** Changes before `from` whose messages were refused, in order. */
-  redo: number[];
+  /** Messages of changes before `from` that were refused, in order. */
+  redo: Redo[];
   notices: Notice[];
   /** The change at which subscribers were last told that the entry no longer fits. */
   toldAt?: number;
+  /** Enough of the entry to tell, also after a restart, what an edit has changed. */
+  known?: { readonly digest: string; readonly retainsOn: string | undefined; readonly includesExisting: boolean };
+  /** Present while it is owed the table's existing rows. */
+  existing?: ExistingRows | undefined;
 }
 
 /** Why an entry is not moving. */
@@ -57,6 +75,7 @@ export class Route {
   pending = 0;
   delivered = 0;
   #definition: RouteDefinition | undefined;
+  #noted: RouteDefinition | undefined;
   readonly #compiled = new Map<TableShape, CompiledRoute | NotifyError>();
 
   constructor(id: number, record: RouteRecord) {
@@ -104,6 +123,46 @@ export class Route {
     this.dirty = true;
   }
 
+  report(log: Log, error: NotifyError, message: string): void {
+    log.error({ file: this.record.file, entry: this.label, ...errorFields(error) }, message);
+  }
+
+  setExisting(existing: ExistingRows | undefined): void {
+    this.record.existing = existing;
+    this.dirty = true;
+  }
+
+  /** Asks for the existing rows anew, if the entry takes them. */
+  resync(): void {
+    if (this.record.known?.includesExisting) this.setExisting({ snapshot: 0 });
+  }
+
+  /** Takes note of the present definition. Returns whether the topics that it has retained so far must be cleared. */
+  noteEdit(): boolean {
+    if (!this.#definition || this.#noted === this.#definition) return false;
+    this.#noted = this.#definition;
+    const { entry, origin } = this.#definition;
+    const { record } = this;
+    const before = record.known;
+    const digest = entryDigest(entry, origin);
+    if (digest === before?.digest) return false;
+    const retainsOn = entry.retain ? entry.topic : undefined;
+    record.known = { digest, retainsOn, includesExisting: entry.includeExistingRecords };
+    record.redo = [...new Set(record.redo.map(([change]) => change))].map((change) => [change, ALL_PARTS]);
+    this.dirty = true;
+    if (!entry.includeExistingRecords) this.setExisting(undefined);
+    else if (entry.retain || record.existing || !before?.includesExisting) this.resync();
+    return before?.retainsOn !== undefined && before.retainsOn !== retainsOn;
+  }
+
+  redoLater(change: number, part: number): void {
+    const { redo } = this.record;
+    if (redo.some(([other, its]) => other === change && (its === part || its === ALL_PARTS))) return;
+    const previous = redo.findLastIndex(([other, its]) => other < change || (other === change && its < part));
+    redo.splice(previous + 1, 0, [change, part]);
+    this.dirty = true;
+  }
+
   owe(notice: Notice): void {
     this.record.notices.push(notice);
     this.dirty = true;
@@ -120,6 +179,6 @@ export class Route {
   /** The oldest change that it still needs, when its broker's cursor is at `position`. */
   oldestNeeded(position: number): number {
     const { apart, from, redo } = this.record;
-    return redo[0] ?? (apart ? from : Math.max(from, position));
+    return redo[0]?.[0] ?? (apart ? from : Math.max(from, position));
   }
 }

@@ -42,6 +42,7 @@ export class Sender implements ConnectionEvents {
     const { window, outbox } = this.#backlog;
     this.#connection = connection;
     window.rewind(connection.resumed);
+    if (!connection.resumed) this.#backlog.refillViews();
     if (!connection.resumed && !window.isEmpty) {
       // At once: if a restart still took these for received, it would release what the broker no longer has.
       outbox.markStale();
@@ -75,6 +76,9 @@ export class Sender implements ConnectionEvents {
     const { route } = message.source;
     if (!route) return;
     route.delivered++;
+    // When the refused message is sent after all, it could put an older row over this one.
+    const refused = route.record.redo[0];
+    if (refused && message.retain && refused[0] < message.change) this.#backlog.resync([route]);
     if (route.refusals > 0 && route.pending === 0 && (route.hold?.retryAtMs ?? 0) <= Date.now()) route.refusals = 0;
   }
 
@@ -106,12 +110,14 @@ export class Sender implements ConnectionEvents {
     const releasable = window.takeReleasable();
     const batch = this.#nextBatch(connection);
     const exactlyOnce = connection.release && batch.some(({ qos, sequence }) => qos === 2 && !outbox.holds(sequence));
-    if (releasable.length > 0 || exactlyOnce || backlog.mustSave) backlog.saveAll();
+    const saved = releasable.length > 0 || exactlyOnce || backlog.mustSave;
+    if (saved) backlog.saveAll();
     if (releasable.length > 0) connection.release?.(releasable);
     if (batch.length > 0) connection.send(batch);
 
     if (!wasWaiting) this.#answered = true;
     if (window.isEmpty) this.#drained?.();
+    if (saved && backlog.retained.isSweeping && window.isEmpty) this.wake();
     this.#timer ??= setTimeout(this.#tick, 250);
     if (backlog.maker.turnIsOver && !this.#yielding) {
       this.#yielding = true;
@@ -179,14 +185,14 @@ export class Sender implements ConnectionEvents {
 
   /** Keeps the deadline and the retries of refused entries. It stops when there is neither, so an idle host sleeps. */
   readonly #tick = (): void => {
-    const { window, feeds } = this.#backlog;
+    const { window, feeds, retained } = this.#backlog;
     const nowMs = performance.now();
     this.#timer = undefined;
     if (this.#answered || !window.isWaiting) this.#silentSinceMs = nowMs;
     this.#answered = false;
     const allowedMs = ANSWER_DEADLINE_MS + (window.get(window.done)?.size ?? 0) / SLOWEST_BYTES_PER_MS;
     if (nowMs - this.#silentSinceMs > allowedMs) this.#over.abort(silence(allowedMs));
-    else if (!window.isEmpty || feeds.some((feed) => feed.nextRetryMs < Infinity)) this.wake();
+    else if (!window.isEmpty || retained.isSweeping || feeds.some((feed) => feed.nextRetryMs < Infinity)) this.wake();
   };
 
   #guard(work: () => void): void {

@@ -1,5 +1,6 @@
 import type { ConnectionLimits, Qos } from '../contract/publisher.js';
 import { type PendingMessage, Stage } from './pending-message.js';
+import { TopicOrder } from './topic-order.js';
 
 /**
  * Packet ids repeat every 65,535 messages. The stored marks may lag by one window, so half of that keeps an id from
@@ -30,8 +31,7 @@ export class Window {
   /** Where to look for messages to release on this connection. */
   #releaseScan: number;
   #lastQos: Qos = 2;
-  /** Messages from before a restart have no known order group, so they are finished before any others are made. */
-  readonly #restoredEnd: number;
+  readonly #order = new TopicOrder();
 
   constructor({ next, released }: { next: number; released: number }, restored: readonly PendingMessage[]) {
     this.#base = restored[0]?.sequence ?? next;
@@ -41,7 +41,7 @@ export class Window {
       this.next = message.sequence;
       this.add(message);
     }
-    this.next = this.#restoredEnd = next;
+    this.next = next;
   }
 
   get isEmpty(): boolean {
@@ -64,21 +64,22 @@ export class Window {
 
   /** How many messages are worth making now. Making them no earlier is what lets an edit apply to all that is unsent. */
   room(limits: ConnectionLimits): number {
-    if (this.unsent < this.next || this.done < this.#restoredEnd || this.sizeBytes >= MAX_BYTES) return 0;
+    if (this.unsent < this.next || this.sizeBytes >= MAX_BYTES) return 0;
     return Math.min(limitAt(this.#lastQos, limits) - this.inFlight, MAX_SPAN - (this.next - this.done));
   }
 
   /** Whether `message` may have to wait for a reason that `room` could not know of. */
-  switchesQos({ qos, source }: PendingMessage): boolean {
-    return qos !== this.#lastQos || qos !== source.group.qos;
+  switchesQos(message: PendingMessage): boolean {
+    return message.qos !== this.#lastQos || this.#order.blocks(message);
   }
 
   add(message: PendingMessage): void {
     message.sequence = this.next++;
+    message.topicSlot = this.#order.slotOf(message.topic);
     this.#messages[message.sequence - this.#base] = message;
     this.sizeBytes += message.size;
     if (message.source.route) message.source.route.pending++;
-    if (message.stage === Stage.received) this.#enter(message);
+    if (message.stage === Stage.received) this.#count(message, 1);
   }
 
   /** The next message to send, if the limits and the order of its topic allow it now. */
@@ -86,9 +87,9 @@ export class Window {
     for (; this.unsent < this.next; this.unsent++) {
       const message = this.get(this.unsent);
       if (message?.stage !== Stage.queued) continue;
-      const { qos, source } = message;
+      const { qos } = message;
       if (qos > 0 && this.inFlight >= limitAt(qos, limits)) return undefined;
-      if (source.group.inFlight > 0 && source.group.qos !== qos) return undefined;
+      if (this.#order.blocks(message)) return undefined;
       return message.sequence - this.done < MAX_SPAN ? message : undefined;
     }
     return undefined;
@@ -97,7 +98,7 @@ export class Window {
   markSent(message: PendingMessage): void {
     message.stage = Stage.sent;
     this.#lastQos = message.qos;
-    this.#enter(message);
+    this.#count(message, 1);
     this.unsent++;
   }
 
@@ -123,7 +124,7 @@ export class Window {
   }
 
   finish(message: PendingMessage): void {
-    if (message.stage !== Stage.queued) this.#leave(message);
+    if (message.stage !== Stage.queued) this.#count(message, -1);
     message.stage = Stage.done;
     this.sizeBytes -= message.size;
     if (message.source.route) message.source.route.pending--;
@@ -145,7 +146,7 @@ export class Window {
       if (resumed && message.stage !== Stage.sent) {
         message.stage = Stage.received;
       } else {
-        this.#leave(message);
+        this.#count(message, -1);
         message.stage = Stage.queued;
       }
     }
@@ -153,15 +154,15 @@ export class Window {
     if (!resumed) this.released = this.done;
   }
 
-  #enter({ qos, source: { group } }: PendingMessage): void {
-    if (qos > 0) this.inFlight++;
-    group.qos = qos;
-    group.inFlight++;
+  /** Call after giving a queued message another topic or payload. */
+  refill(message: PendingMessage, formerSize: number): void {
+    this.sizeBytes += message.size - formerSize;
+    message.topicSlot = this.#order.slotOf(message.topic);
   }
 
-  #leave({ qos, source: { group } }: PendingMessage): void {
-    if (qos > 0) this.inFlight--;
-    group.inFlight--;
+  #count(message: PendingMessage, step: 1 | -1): void {
+    if (message.qos > 0) this.inFlight += step;
+    this.#order.count(message, step);
   }
 }
 

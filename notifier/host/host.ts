@@ -2,7 +2,10 @@ import { explain, NotifyError } from '../../base/notify-error.js';
 import { within } from '../../base/waiting.js';
 import type { ConfigSnapshot } from '../config/read-config-folder.js';
 import { watchConfigFolder } from '../config/watch-config-folder.js';
-import { alwaysOn, Problem } from '../problem.js';
+import { serveControl } from '../control/control-server.js';
+import { alwaysOn, errorFields, Problem } from '../problem.js';
+import { Snapshots } from '../snapshots/snapshots.js';
+import { resyncFile } from './resync-file.js';
 import { Brokers } from './brokers.js';
 import type { ConnectionsFile } from './connections-file.js';
 import { Databases } from './databases.js';
@@ -25,6 +28,7 @@ export class Host {
   readonly #housekeeper: Housekeeper;
   readonly #problem: Problem;
   readonly #watcher: { close(): Promise<void> };
+  readonly #control: Promise<{ close(): Promise<void> } | undefined>;
   #snapshot: ConfigSnapshot;
   #passing: Promise<void> | undefined;
   #passAgain = false;
@@ -46,9 +50,21 @@ export class Host {
       room: (journal) => this.#housekeeper.room(journal),
       changed: () => this.#reconcile(),
     });
-    this.#parts = { registry, brokers, databases };
+    const snapshots = new Snapshots({
+      ...context,
+      routes: () => registry.routes,
+      backlogOf: (broker) => brokers.backlogOf(broker),
+      isConnected: (broker) => brokers.linkOf(broker)?.connected ?? false,
+      captureOf: (journal) => databases.all.find((capture) => capture.journal === journal),
+      hasRoom: (journal) => this.#housekeeper.hasRoom(journal),
+      stored: () => brokers.wake(),
+    });
+    this.#parts = { registry, brokers, databases, snapshots };
     this.#reconciler = new Reconciler(context, this.#parts);
     this.#housekeeper = new Housekeeper(context, this.#parts, connections.config.journal);
+    this.#control = serveControl(context.state.folder, {
+      resync: (file: string) => resyncFile(file, this.#parts),
+    }).catch((error: NotifyError) => void context.log.error(errorFields(error), 'commands cannot reach this host'));
     this.#problem = new Problem(context.log, 'config not applied');
     this.#watcher = watchConfigFolder(context.configDir, snapshot, (next) => {
       this.#snapshot = next;
@@ -68,6 +84,7 @@ export class Host {
     await new Promise<void>((resolve) => {
       this.#markSettled = resolve;
     });
+    await this.#control;
     await within(BROKER_GRACE_MS, Promise.all(this.#parts.brokers.links.map((link) => link.tried)), () => {});
     if (!this.#stopping) alwaysOn(this.#context.log).info('ready');
   }
@@ -111,14 +128,15 @@ export class Host {
   }
 
   async #stop(): Promise<void> {
-    const { databases, brokers } = this.#parts;
+    const { databases, brokers, snapshots } = this.#parts;
     try {
+      await (await this.#control)?.close();
       await this.#watcher.close();
       await this.#passing;
       clearTimeout(this.#recheck);
       this.#markSettled();
       await this.#housekeeper.stop();
-      const captured = databases.stop();
+      const captured = Promise.all([snapshots.stop(), databases.stop()]);
       await brokers.stop().finally(() => captured);
     } finally {
       this.#context.state.close();

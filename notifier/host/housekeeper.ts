@@ -69,6 +69,7 @@ export class Housekeeper {
   #round(): void {
     try {
       this.#trim();
+      this.#parts.snapshots.review();
       for (const [journal, full] of this.#full) this.#relieve(journal, full);
       this.problem.clear();
     } catch (error) {

@@ -5,6 +5,7 @@ import type { ConnectionsConfig, TableFileConfig } from '../config/types.js';
 import type { TableName } from '../contract/table.js';
 import type { Route } from '../delivery/route.js';
 import { Problem } from '../problem.js';
+import type { Snapshots } from '../snapshots/snapshots.js';
 import type { Brokers } from './brokers.js';
 import { sameContent } from './connections-file.js';
 import type { Databases } from './databases.js';
@@ -21,6 +22,7 @@ export interface HostParts {
   readonly databases: Databases;
   readonly brokers: Brokers;
   readonly registry: RouteRegistry;
+  readonly snapshots: Snapshots;
 }
 
 /** A file's present contents, found to fit their table. */

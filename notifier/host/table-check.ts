@@ -53,6 +53,9 @@ export class TableCheck {
     const key = JSON.stringify([capture.journal.id, config.ownerName, config.tableName]);
     const answer = await within(DESCRIBE_DEADLINE_MS, this.#ask(config, capture), () => 'late' as const);
     if (answer !== 'late') this.#asking.delete(config);
+    const refusal = capture.existingRowsRefusal;
+    const asker = refusal && config.entries.find((entry) => entry.includeExistingRecords);
+    if (asker) return { state: 'rejected', errors: [refusal.at(asker.locate(['includeExistingRecords']))] };
     if (answer === undefined) return { state: 'waiting', reason: 'The table does not exist yet.' };
     if (answer !== 'late' && !(answer instanceof NotifyError)) {
       this.#memory.set(key, JSON.stringify(answer));

@@ -36,6 +36,8 @@ export class Journal {
   head: number;
   tail: number;
   sizeBytes: number;
+  /** Given each batch that the source stores. */
+  onCapture: ((bytes: Buffer) => void) | undefined;
   readonly #state: StateStore;
   readonly #sql: ReturnType<typeof prepare>;
   #recent: StoredBatch[] = [];
@@ -57,15 +59,30 @@ export class Journal {
 
   /** A batch that begins a new epoch is on disk before anyone can read it, so that no `changeId` is given twice. */
   append(batch: EncodedBatch, position: string, epoch = this.epoch): void {
-    const { bytes, count } = batch;
-    const store = () => {
-      if (count > 0) this.#sql.insert.run(this.head, count, crc32(bytes), bytes);
-      this.#sql.advance.run(epoch, this.head + count, position);
-    };
+    const store = () => this.#store(batch, position, epoch);
     if (epoch === this.epoch) this.#state.write(store);
     else this.#state.writeDurably(store);
     this.epoch = epoch;
     this.position = position;
+    this.#extend(batch);
+    this.onCapture?.(batch.bytes);
+  }
+
+  /** Adds a batch of the host's own, which leaves the source's position alone, in one transaction with `alongside`. */
+  insert(batch: EncodedBatch, alongside: () => void): void {
+    this.#state.write(() => {
+      this.#store(batch, this.position, this.epoch);
+      alongside();
+    });
+    this.#extend(batch);
+  }
+
+  #store({ bytes, count }: EncodedBatch, position: string | undefined, epoch: number): void {
+    if (count > 0) this.#sql.insert.run(this.head, count, crc32(bytes), bytes);
+    this.#sql.advance.run(epoch, this.head + count, position ?? null);
+  }
+
+  #extend({ bytes, count }: EncodedBatch): void {
     if (count === 0) return;
     this.#recent.push({ first: this.head, count, bytes });
     this.#recentBytes += bytes.length;

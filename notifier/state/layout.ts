@@ -30,4 +30,11 @@ export const STATE_TABLES = `
   );
   -- id is (broker << 44) + the sequence number of the last message.
   CREATE TABLE outbox (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
+
+  CREATE TABLE snapshots (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
+  CREATE TABLE retained (
+    broker INTEGER, topic BLOB, route INTEGER NOT NULL, change INTEGER NOT NULL, PRIMARY KEY (broker, topic)
+  ) WITHOUT ROWID;
+  CREATE INDEX retained_by_route ON retained (broker, route, change);
+  CREATE TABLE sweeps (broker INTEGER, route INTEGER, before INTEGER NOT NULL, PRIMARY KEY (broker, route));
 `;

@@ -21,13 +21,13 @@ export class StateStore {
   readonly lostPower: boolean;
   /** Counts failed writes. Whoever stores only what has changed must store everything after one. */
   failures = 0;
-  readonly #folder: string;
+  readonly folder: string;
   readonly #lock: Database.Database;
   readonly #logFd: number;
   readonly #transaction: (work: () => void) => void;
 
   constructor(path: string, lock: Database.Database) {
-    this.#folder = dirname(path);
+    this.folder = dirname(path);
     this.#lock = lock;
     this.db = new Database(path);
     this.db.pragma('locking_mode = EXCLUSIVE');
@@ -44,7 +44,7 @@ export class StateStore {
     const boot = bootId();
     this.lostPower = (host.get('runningSinceBoot') ?? boot) !== boot;
     host.set('runningSinceBoot', boot);
-    syncFolder(this.#folder);
+    syncFolder(this.folder);
   }
 
   /** Runs `work` as one transaction, or as part of the one that is open. */
@@ -105,7 +105,7 @@ export class StateStore {
       message: 'The state folder cannot be written, so its disk may be full',
       remedy: 'Free some space there. Nothing is lost: the databases keep their changes, and work goes on by itself.',
       transient: true,
-      place: { file: this.#folder },
+      place: { file: this.folder },
     });
   }
 }

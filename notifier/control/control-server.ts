@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { type ErrorDetails, explain, NotifyError } from '../../base/notify-error.js';
+import { socketPath } from './socket-path.js';
+
+/** One line of JSON each way. */
+export interface ControlRequest {
+  readonly command: string;
+  readonly argument?: unknown;
+}
+export type ControlAnswer = { readonly result: unknown } | { readonly error: ErrorDetails };
+
+export type ControlCommands = Readonly<Record<string, (argument: never) => unknown>>;
+
+/** Answers commands on a socket in the state folder, whose mode decides who may give them. The caller holds its lock. */
+export async function serveControl(stateDir: string, commands: ControlCommands): Promise<{ close(): Promise<void> }> {
+  const { path, release } = socketPath(stateDir);
+  const sockets = new Set<Socket>();
+  const server = createServer((socket) => {
+    sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket));
+    createInterface(socket)
+      .on('error', () => socket.destroy())
+      .once('line', async (line) => socket.end(`${JSON.stringify(await answer(line, commands))}\n`));
+    socket.on('error', () => socket.destroy());
+  });
+  try {
+    if (process.platform !== 'win32') rmSync(path, { force: true });
+    await once(server.listen(path), 'listening');
+  } catch (error) {
+    release();
+    throw explain(error, {
+      code: 'STATE_UNUSABLE',
+      message: 'No socket can be made in the state folder',
+      remedy: 'Give --state a folder on a local disk.',
+      place: { file: stateDir },
+    });
+  }
+  return {
+    async close() {
+      for (const socket of sockets) socket.destroy();
+      await once(server.close(), 'close');
+      release();
+    },
+  };
+}
+
+async function answer(line: string, commands: ControlCommands): Promise<ControlAnswer> {
+  try {
+    const { command, argument } = JSON.parse(line) as ControlRequest;
+    const run = Object.hasOwn(commands, command) ? commands[command] : undefined;
+    if (run) return { result: (await run(argument as never)) ?? null };
+    throw new NotifyError({
+      code: 'HOST_OLDER',
+      message: `The running host does not know the command "${command}".`,
+      remedy: 'Restart it, so that it is the same version as this command.',
+    });
+  } catch (error) {
+    const fallback = { code: 'INTERNAL', message: 'The host failed', remedy: 'This is a fault in dbnotify. Report it.' };
+    return { error: explain(error, fallback).toJSON() };
+  }
+}

@@ -1,0 +1,118 @@
+import type { StateStore } from '../state/state-store.js';
+
+/** Owns the topics that no entry wants any more. */
+const NOBODY = 0;
+const EVERYTHING = Number.MAX_SAFE_INTEGER;
+const WAIT_AFTER_REFUSAL_MS = 10_000;
+
+/**
+ * The topics on which one broker holds a row of a live view, each with its entry and the change that last set it.
+ * MQTT cannot list or clear retained messages by pattern, so this is the only way to find those that must go.
+ *
+ * A sweep clears an entry's topics that were last set before some change: a truncate, or the start of a snapshot that
+ * has ended. A topic that is set again drops out of it, so changes need not wait for a sweep to finish.
+ *
+ * Edits wait here and are stored along with their messages: a topic before it is published, and its removal no earlier
+ * than the message that clears it.
+ */
+export class RetainedTopics {
+  readonly #state: StateStore;
+  readonly #sql: ReturnType<typeof prepare>;
+  /** From an entry's id to the change before which its topics go. */
+  readonly #sweeps: Map<number, number>;
+  #edits: (() => unknown)[] = [];
+  /** The edits stored last, in case the transaction around them failed. */
+  #lastEdits: (() => unknown)[] = [];
+  #failuresSeen: number;
+  #notBeforeMs = 0;
+
+  constructor(state: StateStore, broker: number) {
+    this.#state = state;
+    this.#failuresSeen = state.failures;
+    this.#sql = prepare(state, broker);
+    this.#sweeps = new Map(this.#sql.sweeps.all());
+  }
+
+  get hasEdits(): boolean {
+    return this.#edits.length > 0;
+  }
+
+  get isSweeping(): boolean {
+    return this.#sweeps.size > 0;
+  }
+
+  /** Whether any topic of the entry is stored. */
+  has(route: number): boolean {
+    return this.#sql.stale.all(route, EVERYTHING, 1).length > 0;
+  }
+
+  set(topic: Buffer, route: number, change: number): void {
+    this.#edits.push(() => this.#sql.set.run(topic, route, change));
+  }
+
+  clear(topic: Buffer): void {
+    this.#edits.push(() => this.#sql.clear.run(topic));
+  }
+
+  /** The message that cleared `topic` was not delivered. */
+  clearLater(topic: Buffer): void {
+    this.#edits.push(() => this.#sql.keep.run(topic, NOBODY));
+    this.#notBeforeMs = Date.now() + WAIT_AFTER_REFUSAL_MS;
+    this.sweep(NOBODY);
+  }
+
+  /** The message of `change` will never be delivered, so what the broker holds for `topic` is out of date. */
+  disown(topic: Buffer, change: number): void {
+    this.#edits.push(() => this.#sql.disown.run(NOBODY, topic, change));
+    this.sweep(NOBODY);
+  }
+
+  sweep(route: number, before = EVERYTHING): void {
+    if (before <= (this.#sweeps.get(route) ?? 0)) return;
+    this.#sweeps.set(route, before);
+    this.#edits.push(() => this.#sql.startSweep.run(route, before));
+  }
+
+  /** Up to `most` topics to clear now. The caller must `clear` each. */
+  takeStale(most: number): Buffer[] {
+    if (this.hasEdits) return [];
+    for (const [route, before] of this.#sweeps) {
+      if (route === NOBODY && Date.now() < this.#notBeforeMs) continue;
+      const topics = this.#sql.stale.all(route, before, most);
+      if (topics.length > 0) return topics;
+      this.#sweeps.delete(route);
+      this.#edits.push(() => this.#sql.endSweep.run(route));
+    }
+    return [];
+  }
+
+  /** Runs `alongside` in the same transaction. */
+  save(alongside: () => void): void {
+    const edits = this.#failuresSeen === this.#state.failures ? this.#edits : [...this.#lastEdits, ...this.#edits];
+    this.#state.write(() => {
+      for (const edit of edits) edit();
+      alongside();
+    });
+    this.#failuresSeen = this.#state.failures;
+    this.#lastEdits = edits;
+    this.#edits = [];
+  }
+}
+
+function prepare({ db }: StateStore, broker: number) {
+  const ours = `WHERE broker = ${broker}`;
+  return {
+    set: db.prepare(`REPLACE INTO retained VALUES (${broker}, ?, ?, ?)`),
+    keep: db.prepare(`INSERT OR IGNORE INTO retained VALUES (${broker}, ?, ?, 0)`),
+    clear: db.prepare(`DELETE FROM retained ${ours} AND topic = ?`),
+    disown: db.prepare(`UPDATE retained SET route = ? ${ours} AND topic = ? AND change = ?`),
+    stale: db
+      .prepare<[number, number, number], Buffer>(
+        `SELECT topic FROM retained INDEXED BY retained_by_route ${ours} AND route = ? AND change < ? LIMIT ?`,
+      )
+      .pluck(),
+    sweeps: db.prepare<[], [number, number]>(`SELECT route, before FROM sweeps ${ours}`).raw(),
+    startSweep: db.prepare(`REPLACE INTO sweeps VALUES (${broker}, ?, ?)`),
+    endSweep: db.prepare(`DELETE FROM sweeps ${ours} AND route = ?`),
+  };
+}

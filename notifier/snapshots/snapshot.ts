@@ -1,0 +1,94 @@
+import { BatchWriter } from '../batch/batch-writer.js';
+import { SNAPSHOT_POSITION } from '../batch/format.js';
+import type { Capture } from '../capture/capture.js';
+import type { TableName } from '../contract/table.js';
+import type { Journal } from '../journal/journal.js';
+import type { StateStore } from '../state/state-store.js';
+import { correctRows, forEachRow } from './correct-rows.js';
+
+/** When more than this arrives during one read, capture is far behind, and the chunk is read again later. */
+const MOST_OVERLAP_BYTES = 32 * 2 ** 20;
+
+export interface SnapshotProgress {
+  readonly rows: number;
+  readonly estimatedRows?: number | undefined;
+  /** Where the source goes on. */
+  readonly next?: string | undefined;
+  /** The journal's head after the last chunk, and after the one before. */
+  readonly head: number;
+  readonly earlierHead: number;
+  /** Whether every row is in the journal. */
+  readonly isRead: boolean;
+}
+
+/**
+ * One reading of a table's existing rows. They go into the journal a chunk at a time, between the changes, each chunk
+ * in one transaction with where the next starts. So they share the changes' order and guarantees, and no database
+ * transaction waits for a broker.
+ */
+export class Snapshot {
+  readonly id: number;
+  readonly table: TableName;
+  /** Absent until it has begun. */
+  progress: SnapshotProgress | undefined;
+  readonly #state: StateStore;
+  readonly #journal: Journal;
+
+  constructor(id: number, table: TableName, journal: Journal, state: StateStore) {
+    this.id = id;
+    this.table = table;
+    this.#journal = journal;
+    this.#state = state;
+    const json = state.db.prepare<[number], string>('SELECT json FROM snapshots WHERE id = ?').pluck().get(id);
+    this.progress = json === undefined ? undefined : (JSON.parse(json) as SnapshotProgress);
+  }
+
+  /** Stores the next chunk, unless it turns out that it must be read again. */
+  async advance(capture: Capture): Promise<void> {
+    const journal = this.#journal;
+    const progress = this.progress ?? this.#begin();
+    const overlap: Buffer[] = [];
+    let overlapBytes = 0;
+    journal.onCapture = (bytes) => {
+      overlapBytes += bytes.length;
+      if (overlapBytes <= MOST_OVERLAP_BYTES) overlap.push(bytes);
+    };
+    const chunk = await capture.readRows(this.table, progress.next).finally(() => {
+      journal.onCapture = undefined;
+    });
+    const shapeId = journal.shapes.idOf(chunk.shape);
+    const rows = overlapBytes <= MOST_OVERLAP_BYTES && correctRows(chunk.rows, shapeId, overlap, journal.shapes);
+    if (!rows) return;
+
+    const writer = this.#writer(rows.length);
+    let count = progress.rows;
+    forEachRow(rows, (start, end) => {
+      writer.change('existing', shapeId, count++);
+      writer.append(rows, start, end);
+    });
+    const { next, estimatedRows = progress.estimatedRows } = chunk;
+    if (next === undefined) writer.change('snapshotEnd', 0, count);
+    this.#store(writer, { rows: count, estimatedRows, next, isRead: next === undefined });
+  }
+
+  #begin(): SnapshotProgress {
+    const writer = this.#writer(0);
+    writer.change('snapshotStart', 0, 0);
+    return this.#store(writer, { rows: 0, isRead: false });
+  }
+
+  #writer(rowBytes: number): BatchWriter {
+    const writer = new BatchWriter(this.#journal.epoch, Math.ceil(rowBytes * 1.2) + 1024);
+    writer.begin({ position: SNAPSHOT_POSITION + BigInt(this.id), committedAtMs: Date.now() });
+    return writer;
+  }
+
+  #store(writer: BatchWriter, reached: Omit<SnapshotProgress, 'head' | 'earlierHead'>): SnapshotProgress {
+    const batch = writer.finish();
+    const progress = { ...reached, head: this.#journal.head + batch.count, earlierHead: this.progress?.head ?? 0 };
+    const replace = this.#state.db.prepare('REPLACE INTO snapshots VALUES (?, ?)');
+    this.#journal.insert(batch, () => replace.run(this.id, JSON.stringify(progress)));
+    this.progress = progress;
+    return progress;
+  }
+}
