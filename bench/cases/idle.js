@@ -35,8 +35,8 @@ async function measure([onPostgres, onSqlite], setting) {
   for (const lane of lanes) await lane.receive(TABLE_NAMES.length);
 
   const windowMs = changes * WINDOW_MS_PER_CHANGE;
-  // V8 ends a start-up with a few full collections, some ten seconds after it.
-  await sleep(windowMs);
+  // V8 ends a start-up with a few full collections, within half a minute of it.
+  await sleep(windowMs * 1.5);
   const before = lanes.map(({ pids }) => processUsage(pids));
   const startMs = performance.now();
   await sleep(windowMs);

@@ -7,7 +7,7 @@ import { FolderScanner } from './folder-scanner.js';
 import { type ConfigSnapshot, isTableFileName, TABLES_FOLDER } from './read-config-folder.js';
 import { SnapshotSettler } from './snapshot-settler.js';
 
-const IDLE_SCAN_MS = 400;
+const IDLE_SCAN_MS = 600;
 const BUSY_SCAN_MS = 45;
 
 /** Calls `changed` with each settled state of the folder that differs from the one before, starting from `initial`. */

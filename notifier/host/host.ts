@@ -45,6 +45,7 @@ export class Host {
     const databases = new Databases(context, {
       stored: (journal) => {
         brokers.wake();
+        this.#housekeeper.wake();
         return this.#housekeeper.hasRoom(journal);
       },
       room: (journal) => this.#housekeeper.room(journal),
@@ -63,7 +64,10 @@ export class Host {
     this.#reconciler = new Reconciler(context, this.#parts);
     this.#housekeeper = new Housekeeper(context, this.#parts, connections.config.journal);
     this.#control = serveControl(context.state.folder, {
-      resync: (file: string) => resyncFile(file, this.#parts),
+      resync: (file: string) => {
+        this.#housekeeper.wake();
+        return resyncFile(file, this.#parts);
+      },
     }).catch((error: NotifyError) => void context.log.error(errorFields(error), 'commands cannot reach this host'));
     this.#problem = new Problem(context.log, 'config not applied');
     this.#watcher = watchConfigFolder(context.configDir, snapshot, (next) => {
@@ -117,6 +121,7 @@ export class Host {
       // Only now, so that an edit made while the host was down applies to the backlog.
       this.#parts.brokers.configure(config.brokers);
       if (changed) this.#connections.logApplied();
+      this.#housekeeper.wake();
       this.#problem.clear();
     } catch (error) {
       if (!(error instanceof NotifyError)) this.#context.log.debug({ err: error }, 'unexpected error');

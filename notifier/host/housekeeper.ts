@@ -7,6 +7,8 @@ import type { HostParts } from './reconciler.js';
 
 const ROUND_MS = 200;
 const ROUND_WHILE_FULL_MS = 25;
+/** Each wake-up costs a few hundred microseconds, which is most of what an idle host spends. */
+const ROUND_WHILE_IDLE_MS = 2000;
 /** Under `skip`, how long a connected broker gets to make room itself before it loses anything. */
 const SKIP_GRACE_MS = 500;
 /** A skip frees a good part of the journal, so that one outage gives few gaps. */
@@ -31,6 +33,7 @@ export class Housekeeper {
   readonly #full = new Map<Journal, FullJournal>();
   readonly #skipping = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
+  #isIdle = false;
   #syncing: Promise<void> | undefined;
 
   constructor(context: HostContext, parts: HostParts, limits: ConnectionsConfig['journal']) {
@@ -39,6 +42,11 @@ export class Housekeeper {
     this.limits = limits;
     this.problem = new Problem(context.log, 'state not saved');
     this.#schedule();
+  }
+
+  /** There may be work again. */
+  wake(): void {
+    if (this.#isIdle && this.#timer) this.#schedule();
   }
 
   hasRoom(journal: Journal): boolean {
@@ -61,9 +69,11 @@ export class Housekeeper {
     await this.#confirm();
   }
 
-  #schedule(): void {
+  #schedule(isIdle = false): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#round(), this.#full.size > 0 ? ROUND_WHILE_FULL_MS : ROUND_MS);
+    this.#isIdle = isIdle;
+    const busyMs = this.#full.size > 0 ? ROUND_WHILE_FULL_MS : ROUND_MS;
+    this.#timer = setTimeout(() => this.#round(), isIdle ? ROUND_WHILE_IDLE_MS : busyMs);
   }
 
   #round(): void {
@@ -78,7 +88,8 @@ export class Housekeeper {
     this.#syncing ??= this.#confirm().finally(() => {
       this.#syncing = undefined;
     });
-    this.#schedule();
+    const isEmpty = this.#context.journals.all.every((journal) => journal.sizeBytes === 0);
+    this.#schedule(isEmpty && !this.#parts.registry.routes.some(({ record }) => record.existing));
   }
 
   #trim(): void {
