@@ -4,7 +4,12 @@ import { join } from 'node:path';
 export const SHOP_FILE = 'data/shop.db';
 export const VIEW = { topic: 'shop/to-pack', recordFilter: 'total >= 100 && !strcmp(status, "paid")' };
 
-export const LIVE_VIEW = { topic: 'shop/low-stock/{item}', recordFilter: 'count < 3', includeExistingRecords: true, retain: true };
+export const LIVE_VIEW = {
+  topic: 'shop/low-stock/{item}',
+  recordFilter: 'count < 3',
+  includeExistingRecords: true,
+  retain: true,
+};
 
 const tableFile = (tableName: string, entry: object) => ({
   databaseName: 'shop',

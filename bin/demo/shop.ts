@@ -13,7 +13,7 @@ export class Shop {
     this.#db.exec('CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, status TEXT, total INTEGER)');
     this.#db.exec('CREATE TABLE stock (item TEXT PRIMARY KEY, count INTEGER)');
     const stock = this.#db.prepare('INSERT INTO stock VALUES (?, ?)');
-    for (const [index, item] of ITEMS.entries()) stock.run(item, (index + 3) % 5 + 1);
+    for (const [index, item] of ITEMS.entries()) stock.run(item, ((index + 3) % 5) + 1);
   }
 
   execute(sql: string): void {

@@ -58,7 +58,11 @@ async function answer(line: string, commands: ControlCommands): Promise<ControlA
       remedy: 'Restart it, so that it is the same version as this command.',
     });
   } catch (error) {
-    const fallback = { code: 'INTERNAL', message: 'The host failed', remedy: 'This is a fault in dbnotify. Report it.' };
+    const fallback = {
+      code: 'INTERNAL',
+      message: 'The host failed',
+      remedy: 'This is a fault in dbnotify. Report it.',
+    };
     return { error: explain(error, fallback).toJSON() };
   }
 }

@@ -65,7 +65,8 @@ export class Backlog {
       if (feed) route.setApart(feed.position);
     }
     const present = new Set(routes);
-    for (const route of this.routes) if (!present.has(route) && route.record.known?.retainsOn) this.retained.sweep(route.id);
+    for (const route of this.routes)
+      if (!present.has(route) && route.record.known?.retainsOn) this.retained.sweep(route.id);
     this.#group(routes);
     for (const feed of this.#feeds) {
       for (const route of feed.routes) if (route.noteEdit()) this.retained.sweep(route.id, feed.position);

@@ -141,7 +141,8 @@ export class Feed {
     const { kind } = change;
     if (kind === 'gap' || kind === 'snapshotStart' || kind === 'snapshotEnd') {
       const concerned = table.forTable(kind === 'gap' ? change.readGap().table : undefined);
-      for (const member of concerned) if (takes(member, change, position, track)) this.#mark(member, change, position, maker);
+      for (const member of concerned)
+        if (takes(member, change, position, track)) this.#mark(member, change, position, maker);
       return;
     }
     const { index, misfits } = table.forShape(change.shapeId);
@@ -162,7 +163,8 @@ export class Feed {
   #mark(member: Member, change: BatchReader, position: number, maker: MessageMaker): void {
     const { route } = member;
     if (change.kind === 'gap') {
-      if (route.definition) maker.error(member, route.definition, { stamp: stampOf(change), error: change.readGap() }, position);
+      if (route.definition)
+        maker.error(member, route.definition, { stamp: stampOf(change), error: change.readGap() }, position);
       route.resync();
     } else if (change.kind === 'snapshotStart') {
       route.setExisting({ snapshot: change.snapshot, start: position });
@@ -223,7 +225,12 @@ export class Feed {
 }
 
 /** Whether a record is for a route. A snapshot's are only for the routes that asked for it. */
-function takes({ route: { record } }: Member, change: BatchReader, position: number, track: SideTrack | undefined): boolean {
+function takes(
+  { route: { record } }: Member,
+  change: BatchReader,
+  position: number,
+  track: SideTrack | undefined,
+): boolean {
   if (!track && (record.apart || record.from > position)) return false;
   const { kind } = change;
   const isOfSnapshot = kind === 'existing' || kind === 'snapshotStart' || kind === 'snapshotEnd';

@@ -3,8 +3,8 @@ import { backoffMs } from '../../base/waiting.js';
 import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { EntryConfig } from '../config/types.js';
 import type { Log } from '../contract/plugin.js';
-import { errorFields } from '../problem.js';
 import type { TableName, TableShape } from '../contract/table.js';
+import { errorFields } from '../problem.js';
 import { type CompiledRoute, compileRoute, type Origin } from '../routes/compile-route.js';
 import { entryDigest } from './entry-digest.js';
 

@@ -5,13 +5,13 @@ import { watchConfigFolder } from '../config/watch-config-folder.js';
 import { serveControl } from '../control/control-server.js';
 import { alwaysOn, errorFields, Problem } from '../problem.js';
 import { Snapshots } from '../snapshots/snapshots.js';
-import { resyncFile } from './resync-file.js';
 import { Brokers } from './brokers.js';
 import type { ConnectionsFile } from './connections-file.js';
 import { Databases } from './databases.js';
 import type { HostContext } from './host-context.js';
 import { Housekeeper } from './housekeeper.js';
 import { type HostParts, Reconciler } from './reconciler.js';
+import { resyncFile } from './resync-file.js';
 import { RouteRegistry } from './route-registry.js';
 
 const RECHECK_MS = 500;

@@ -22,7 +22,9 @@ export function resyncFile(given: string, { registry, brokers }: HostParts): Res
       remedy: nearest ? `Did you mean ${nearest}?` : 'Name a file of the "dbnotify" folder that has been applied.',
     });
   }
-  const routes = registry.routes.filter((route) => route.record.file === file && route.definition?.entry.includeExistingRecords);
+  const routes = registry.routes.filter(
+    (route) => route.record.file === file && route.definition?.entry.includeExistingRecords,
+  );
   if (routes.length === 0) {
     throw new NotifyError({
       code: 'RESYNC_NOT_WANTED',

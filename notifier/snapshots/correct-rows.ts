@@ -22,7 +22,12 @@ export function forEachRow(rows: Buffer, visit: (start: number, end: number, ima
  *
  * Returns nothing if the rows must be read again, because the table's columns changed or there was a gap.
  */
-export function correctRows(rows: Buffer, shapeId: number, batches: readonly Buffer[], shapes: ShapeCatalog): Buffer | undefined {
+export function correctRows(
+  rows: Buffer,
+  shapeId: number,
+  batches: readonly Buffer[],
+  shapes: ShapeCatalog,
+): Buffer | undefined {
   const shape = shapes.get(shapeId);
   const change = new BatchReader();
   let index: RowIndex | undefined;

@@ -1,9 +1,9 @@
 import { explain } from '../../base/notify-error.js';
 import type { Capture } from '../capture/capture.js';
+import type { Log } from '../contract/plugin.js';
 import { tableKey, tableLabel } from '../contract/table.js';
 import type { Backlog } from '../delivery/backlog.js';
 import type { Route } from '../delivery/route.js';
-import type { Log } from '../contract/plugin.js';
 import type { Journal } from '../journal/journal.js';
 import type { Journals } from '../journal/journals.js';
 import { Problem } from '../problem.js';
@@ -91,7 +91,8 @@ export class Snapshots {
       }
       route.setExisting({ snapshot });
     }
-    for (const broker of new Set(routes.map(({ record }) => record.broker))) this.#context.backlogOf(broker).saveRoutes();
+    for (const broker of new Set(routes.map(({ record }) => record.broker)))
+      this.#context.backlogOf(broker).saveRoutes();
   }
 
   #join(route: Route): void {
@@ -185,6 +186,9 @@ export class Snapshots {
     const { rows = 0, estimatedRows, isRead } = snapshot.progress ?? {};
     const where = { file: routes[0]?.record.file, database: journal.name, table: tableLabel(snapshot.table) };
     reading.reportedAtMs = performance.now();
-    this.#context.log.info({ ...where, broker: backlog.broker, rowsRead: rows, estimatedRows: isRead ? undefined : estimatedRows }, message);
+    this.#context.log.info(
+      { ...where, broker: backlog.broker, rowsRead: rows, estimatedRows: isRead ? undefined : estimatedRows },
+      message,
+    );
   }
 }

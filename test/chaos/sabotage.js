@@ -25,7 +25,12 @@ const breakages = {
     Outbox.prototype.restore = function (findSource) {
       const window = restore.call(this, findSource);
       const unsent = window.unfinished().filter(({ stage, qos }) => stage === Stage.queued && qos === 2);
-      const payloads = unsent.map(({ topic, qos, retain, bytes, start, end }) => [{ topic, qos, retain }, bytes, start, end]);
+      const payloads = unsent.map(({ topic, qos, retain, bytes, start, end }) => [
+        { topic, qos, retain },
+        bytes,
+        start,
+        end,
+      ]);
       for (const message of unsent) message.fill(...payloads.pop());
       return window;
     };

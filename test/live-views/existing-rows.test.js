@@ -24,7 +24,10 @@ describe('existing rows', needs('postgres', 'mosquitto'), () => {
     const table = await openTable[type](t, postgres);
     await table.run(insertRange(1, rows, note));
     const broker = await startMosquitto(brokerOptions);
-    const project = createProject({ connections: connectionsFor(table, { url: broker.url }), tables: { stock: stockFile(entry) } });
+    const project = createProject({
+      connections: connectionsFor(table, { url: broker.url }),
+      tables: { stock: stockFile(entry) },
+    });
     t.after(() => project.close().then(broker.close));
     return { table, broker, project };
   }
@@ -47,7 +50,9 @@ describe('existing rows', needs('postgres', 'mosquitto'), () => {
         host.waitUntil(async () => {
           // Just ahead of the reading, where a write is likeliest to fall between a chunk and its place in the stream.
           const first = (existing().at(-1)?.after.id ?? 0) + random.integer(0, 2000);
-          await table.run(`update stock set qty = qty + 1 where id between ${first} and ${first + 700} and id % 20 = 0`);
+          await table.run(
+            `update stock set qty = qty + 1 where id between ${first} and ${first + 700} and id % 20 = 0`,
+          );
           return condition();
         }, what);
 
@@ -70,7 +75,10 @@ describe('existing rows', needs('postgres', 'mosquitto'), () => {
         if (copy.has(id)) assert.equal(json.existing ? qty : json.before.qty, copy.get(id), `row ${id}`);
         copy.set(id, qty);
       }
-      assert.deepEqual(copy, new Map((await table.select('select id, qty from stock')).map(({ id, qty }) => [id, qty])));
+      assert.deepEqual(
+        copy,
+        new Map((await table.select('select id, qty from stock')).map(({ id, qty }) => [id, qty])),
+      );
     });
   }
 
@@ -83,7 +91,9 @@ describe('existing rows', needs('postgres', 'mosquitto'), () => {
     await expectRetained(host, broker.url, 'view/#', await viewOf(table));
     await host.stop();
     await table.run('delete from stock where id > 25; update stock set qty = 99');
-    await table.run('select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()');
+    await table.run(
+      'select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()',
+    );
     host = await project.start().ready();
     await expectRetained(host, broker.url, 'view/#', await viewOf(table));
   });

@@ -41,7 +41,9 @@ describe('the retained set equals SELECT … WHERE', needs('postgres', 'mosquitt
   });
   after(() => postgres.close());
 
-  const cases = ['postgres', 'sqlite'].flatMap((type) => ['Mosquitto', 'the embedded broker'].map((kind) => [type, kind]));
+  const cases = ['postgres', 'sqlite'].flatMap((type) =>
+    ['Mosquitto', 'the embedded broker'].map((kind) => [type, kind]),
+  );
   for (const [index, [type, kind]] of cases.entries()) {
     test(`on ${type} with ${kind}, through writes, kills, edits, truncates and resyncs`, async (t) => {
       const random = createRandom(DEFAULT_SEED * 10 + index);
@@ -54,7 +56,8 @@ describe('the retained set equals SELECT … WHERE', needs('postgres', 'mosquitt
 
       const view = { filter: FILTERS[0], topic: TOPICS[0], name: undefined };
       const QoS = 1 + ((index + (index >> 1)) % 2);
-      const file = () => stockFile({ name: view.name, topic: view.topic, recordFilter: view.filter[0], retain: true, QoS });
+      const file = () =>
+        stockFile({ name: view.name, topic: view.topic, recordFilter: view.filter[0], retain: true, QoS });
       const other = (items, present) => random.pick(items.filter((item) => item !== present));
       const edit = async (change) => {
         Object.assign(view, change);
@@ -70,7 +73,8 @@ describe('the retained set equals SELECT … WHERE', needs('postgres', 'mosquitt
         topic: () => edit({ topic: other(TOPICS, view.topic) }),
         name: () => edit({ name: view.name ? undefined : 'stock' }),
         truncate: () => table.run(table.truncate),
-        resync: async () => assert.equal((await host.ready().then(() => project.command(['resync', 'stock']))).status, 0),
+        resync: async () =>
+          assert.equal((await host.ready().then(() => project.command(['resync', 'stock']))).status, 0),
         nothing() {},
       };
 

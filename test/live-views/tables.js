@@ -34,7 +34,11 @@ export const openTable = {
 };
 
 /** Inserts the rows of a range that are not there. */
-export const insertRange = (first, last, note = '') => `with recursive n (g) as (select ${first} union all select g + 1 from n where g < ${last})
+export const insertRange = (
+  first,
+  last,
+  note = '',
+) => `with recursive n (g) as (select ${first} union all select g + 1 from n where g < ${last})
   insert into stock select g, 's' || (g % 3), g % 10, '${note}' from n where true on conflict do nothing`;
 
 export const stockFile = (entry) => ({
