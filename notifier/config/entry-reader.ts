@@ -57,6 +57,7 @@ export class EntryReader {
       includePrimaryKey: written.includePrimaryKey ?? this.#connections.defaultIncludePrimaryKey,
       tagChanges: written.tagChanges ?? this.#connections.defaultTagChanges,
       fixedOutput: written.fixedOutput ?? false,
+      includeExistingRecords: written.includeExistingRecords ?? false,
       recordFormat: written.recordFormat ?? 'fields',
       locate,
     };
@@ -71,7 +72,6 @@ export class EntryReader {
       keyed: this.#context.publishers.find(({ type }) => type === broker.type)?.keyed === true,
       qos: valid.QoS,
       retain: valid.retain,
-      includeExistingRecords: valid.includeExistingRecords,
       triggers: [...new Set(valid.triggers)],
       filter,
       includedFields: valid.includedFields,

@@ -26,6 +26,8 @@ export interface Column {
   readonly type: ColumnType;
   /** Position in the primary key from 1, or 0. */
   readonly keyPosition: number;
+  /** Of an `any` column: it stores numbers as text, so a topic need not tell its text from a number. */
+  readonly prefersText?: boolean;
 }
 
 /** A table as its database spells it. A database without schemas leaves `schema` empty. */

@@ -10,7 +10,10 @@ export interface Origin {
   readonly tableName: string;
 }
 
-export type LayoutOptions = Pick<EntryConfig, 'fixedOutput' | 'recordFormat' | 'includePrimaryKey' | 'tagChanges'>;
+export type LayoutOptions = Pick<
+  EntryConfig,
+  'fixedOutput' | 'recordFormat' | 'includePrimaryKey' | 'tagChanges' | 'includeExistingRecords'
+>;
 
 /** What one kind of message shows. An image that is not listed gets no slot, so nothing of it can be written. */
 export interface Content {
@@ -18,6 +21,7 @@ export interface Content {
   readonly images: readonly Image[];
   readonly fields: readonly Field[];
   readonly hasTransactionId: boolean;
+  readonly isExisting?: boolean;
   readonly error?: Template;
 }
 
@@ -32,6 +36,7 @@ function objectOf(members: readonly Member[]): TemplateObject {
 /** The layout of a message, before `includeMetadata`. */
 export function messageTemplate(options: LayoutOptions, origin: Origin, content: Content): TemplateObject {
   const absent = options.fixedOutput ? NULL : undefined;
+  const notExisting = options.fixedOutput && options.includeExistingRecords ? 'false' : undefined;
   return objectOf([
     ['operation', JSON.stringify(content.operation)],
     ['transactionTimestamp', { slot: 'timestamp' }],
@@ -41,6 +46,7 @@ export function messageTemplate(options: LayoutOptions, origin: Origin, content:
     ['ownerName', JSON.stringify(origin.ownerName)],
     ['tableName', JSON.stringify(origin.tableName)],
     ['changeId', { slot: 'changeId' }],
+    ['existing', content.isExisting ? 'true' : notExisting],
     ['error', content.error ?? absent],
     ...recordMembers(options, content, absent),
   ]);

@@ -41,7 +41,13 @@ export function checkMetadata(entry: MetadataOptions, fields?: readonly Field[])
   if (entry.includeMetadata.length === 0) return [];
   // Between them, an update and an error have every property that any message has.
   const contents: Content[] = [
-    { operation: 'update', images: fields ? ['before', 'after'] : [], fields: fields ?? [], hasTransactionId: true },
+    {
+      operation: 'update',
+      images: fields ? ['before', 'after'] : [],
+      fields: fields ?? [],
+      hasTransactionId: true,
+      isExisting: entry.includeExistingRecords,
+    },
     {
       operation: 'error',
       images: [],

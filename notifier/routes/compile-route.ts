@@ -3,13 +3,15 @@ import type { EntryConfig } from '../config/types.js';
 import type { RowOperation } from '../contract/source.js';
 import type { TableShape } from '../contract/table.js';
 import { renderError } from '../messages/error-message.js';
+import { KeyEncoder } from '../messages/key-encoder.js';
 import { MessageEncoder } from '../messages/message-encoder.js';
 import type { Origin } from '../messages/message-template.js';
 import type { Address, MessageWriter } from '../messages/message-writer.js';
 import { checkMetadata, templateWithMetadata } from '../messages/property-path.js';
 import type { Field, Image } from '../messages/template.js';
+import { TopicEncoder } from '../messages/topic-encoder.js';
 import { sameValue } from '../values/same-value.js';
-import { includedFieldsOf, viewOf } from './fit-entry.js';
+import { includedFieldsOf, isLiveView, topicFieldsOf, viewOf } from './fit-entry.js';
 import type { Equality, View } from './view.js';
 
 export type { Origin };
@@ -19,7 +21,7 @@ export interface CompiledRoute {
   readonly equality?: Equality;
   /** Whether the broker holds one retained message for each row of the view. */
   readonly isLiveView: boolean;
-  /** Emits the change's message, if it has one. It never throws. */
+  /** Emits the change's messages, three at most. It throws only what a filter function throws, and then emits none. */
   render(change: Change, out: MessageWriter): void;
 }
 
@@ -27,12 +29,14 @@ export interface CompiledRoute {
 interface Kind {
   readonly operation: RowOperation;
   readonly images: readonly Image[];
+  readonly isExisting: boolean;
   withId: MessageEncoder | undefined;
   withoutId: MessageEncoder | undefined;
 }
 
 const BOTH: readonly Image[] = ['before', 'after'];
 const TOO_LARGE = { code: 'MESSAGE_TOO_LARGE', message: 'A change was left out: its message does not fit in memory' };
+const TOPIC_TOO_LONG = { code: 'TOPIC_TOO_LONG', message: 'A change was left out: its topic is over 65,535 bytes' };
 
 /** Fits an entry to one shape of its table. Throws a `NotifyError` that points into the entry's file. */
 export function compileRoute(entry: EntryConfig, origin: Origin, shape: TableShape): CompiledRoute {
@@ -41,28 +45,40 @@ export function compileRoute(entry: EntryConfig, origin: Origin, shape: TableSha
 
 class Route implements CompiledRoute {
   readonly equality: Equality | undefined;
-  readonly isLiveView = false;
+  readonly isLiveView: boolean;
   readonly #entry: EntryConfig;
   readonly #origin: Origin;
-  readonly #address: Address;
   readonly #view: View;
   readonly #fields: readonly Field[];
+  readonly #topics: TopicEncoder;
+  readonly #keys: KeyEncoder | undefined;
+  readonly #rowAddress: { -readonly [Part in keyof Address]: Address[Part] };
+  readonly #eventsAddress: Address;
   /** Undefined for what the triggers leave out. */
-  readonly #kinds: Record<RowOperation | 'entered' | 'left', Kind | undefined>;
+  readonly #kinds: Record<RowOperation | 'existing' | 'entered' | 'left', Kind | undefined>;
 
   constructor(entry: EntryConfig, origin: Origin, shape: TableShape) {
     this.#entry = entry;
     this.#origin = origin;
-    this.#address = { topic: Buffer.from(entry.topicTemplate.eventsTopic), qos: entry.qos, retain: false };
     this.#view = viewOf(entry, shape);
     this.equality = this.#view.equality;
     this.#fields = includedFieldsOf(entry, shape);
+    const topicFields = topicFieldsOf(entry, shape, this.#fields);
+    this.isLiveView = isLiveView(entry, shape, topicFields);
     const [mistake] = checkMetadata(entry, this.#fields);
     if (mistake) throw mistake;
 
-    const kind = (operation: RowOperation, images: readonly Image[]): Kind | undefined =>
+    this.#topics = new TopicEncoder(entry.topicTemplate.texts, topicFields);
+    this.#keys = entry.keyed ? new KeyEncoder(shape, this.#fields) : undefined;
+    // On a literal topic a truncate is retained like the rest, or the broker would keep the row from before it.
+    const retain = entry.retain && topicFields.length === 0;
+    const topic = Buffer.from(entry.topicTemplate.eventsTopic);
+    this.#eventsAddress = { topic, qos: entry.qos, retain, key: undefined };
+    this.#rowAddress = { topic, qos: entry.qos, retain, key: undefined };
+
+    const kind = (operation: RowOperation, images: readonly Image[], isExisting = false): Kind | undefined =>
       entry.triggers.includes(operation === 'truncate' ? 'delete' : operation)
-        ? { operation, images, withId: undefined, withoutId: undefined }
+        ? { operation, images, isExisting, withId: undefined, withoutId: undefined }
         : undefined;
     const inserted = kind('insert', ['after']);
     const deleted = kind('delete', ['before']);
@@ -71,32 +87,58 @@ class Route implements CompiledRoute {
       update: kind('update', BOTH),
       delete: deleted,
       truncate: kind('truncate', []),
+      existing: kind('insert', ['after'], true),
       entered: entry.revealBeforeValueOnFilteredInsert ? kind('insert', BOTH) : inserted,
       left: entry.revealAfterValueOnFilteredDelete ? kind('delete', BOTH) : deleted,
     };
   }
 
   render(change: Change, out: MessageWriter): void {
-    const kind = this.#kindOf(change);
-    if (!kind) return;
-    if (!this.#encoderOf(kind, change.transaction.id !== undefined).encode(change, this.#address, out)) {
-      renderError(this.#entry, this.#origin, change, TOO_LARGE, out);
-    }
-  }
-
-  #kindOf(change: Change): Kind | undefined {
     const kinds = this.#kinds;
     switch (this.#view.operationOf(change)) {
       case 'insert':
-        return change.kind === 'update' ? kinds.entered : kinds.insert;
+        if (change.kind === 'insert') this.#sendRow(kinds.insert, change, out);
+        else this.#sendRow(change.kind === 'update' ? kinds.entered : kinds.existing, change, out);
+        break;
       case 'update':
-        return this.#entry.skipUnchanged && this.#isUnchanged(change) ? undefined : kinds.update;
+        if (this.#topics.isChangedBy(change) || this.#keys?.isChangedBy(change)) {
+          this.#sendRow(kinds.left, change, out);
+          this.#sendRow(kinds.entered, change, out);
+        } else if (!this.#entry.skipUnchanged || !this.#isUnchanged(change)) {
+          this.#sendRow(kinds.update, change, out);
+        }
+        break;
       case 'delete':
-        return change.kind === 'update' ? kinds.left : kinds.delete;
+        this.#sendRow(change.kind === 'update' ? kinds.left : kinds.delete, change, out);
+        break;
       case 'truncate':
-        return kinds.truncate;
-      default:
-        return undefined;
+        if (kinds.truncate) this.#send(kinds.truncate, change, this.#eventsAddress, out);
+    }
+  }
+
+  #sendRow(kind: Kind | undefined, change: Change, out: MessageWriter): void {
+    if (!kind) return;
+    const isDelete = kind.operation === 'delete';
+    const row = isDelete ? change.before : change.after;
+    const topic = this.#topics.encode(row);
+    if (!topic) {
+      renderError(this.#entry, this.#origin, change, TOPIC_TOO_LONG, out);
+      return;
+    }
+    const clears = isDelete && this.isLiveView;
+    const address = this.#rowAddress;
+    address.topic = topic;
+    address.key = this.#keys?.encode(row);
+    address.retain = this.#entry.retain && !clears;
+    this.#send(kind, change, address, out);
+    if (!clears) return;
+    address.retain = true;
+    out.send(address, out.start);
+  }
+
+  #send(kind: Kind, change: Change, address: Address, out: MessageWriter): void {
+    if (!this.#encoderOf(kind, change.transaction.id !== undefined).encode(change, address, out)) {
+      renderError(this.#entry, this.#origin, change, TOO_LARGE, out);
     }
   }
 
@@ -108,7 +150,8 @@ class Route implements CompiledRoute {
   #encoderOf(kind: Kind, hasTransactionId: boolean): MessageEncoder {
     const known = hasTransactionId ? kind.withId : kind.withoutId;
     if (known) return known;
-    const content = { operation: kind.operation, images: kind.images, fields: this.#fields, hasTransactionId };
+    const { operation, images, isExisting } = kind;
+    const content = { operation, images, isExisting, fields: this.#fields, hasTransactionId };
     const { template } = templateWithMetadata(this.#entry, this.#origin, content);
     const encoder = new MessageEncoder(template, this.#entry.numberFormat);
     kind[hasTransactionId ? 'withId' : 'withoutId'] = encoder;

@@ -60,11 +60,13 @@ export class RouteIndex<T extends { readonly compiled: CompiledRoute }> {
   /** The routes that may match either image, in the order given. The array may be shared, so do not change it. */
   candidates(change: Change): readonly T[] {
     const { kind } = change;
-    if (kind === 'truncate' || kind === 'gap') return this.#routes;
+    const hasBefore = kind === 'update' || kind === 'delete';
+    const hasAfter = kind === 'update' || kind === 'insert' || kind === 'existing';
+    if (!hasBefore && !hasAfter) return this.#routes;
     let found = this.#unindexed;
     for (const column of this.#columns) {
-      const before = kind === 'insert' ? undefined : lookUp(column, change.before);
-      const after = kind === 'delete' ? undefined : lookUp(column, change.after);
+      const before = hasBefore ? lookUp(column, change.before) : undefined;
+      const after = hasAfter ? lookUp(column, change.after) : undefined;
       if (before) found = union(found, before);
       if (after && after !== before) found = union(found, after);
     }

@@ -31,8 +31,9 @@ export class View {
   /** What the change does to the view, if anything. An update that brings a row in is an insert, and out a delete. */
   operationOf(change: Change): RowOperation | undefined {
     const { kind } = change;
-    if (kind === 'gap' || kind === 'existing' || kind === 'snapshotStart' || kind === 'snapshotEnd') return undefined;
+    if (kind === 'gap' || kind === 'snapshotStart' || kind === 'snapshotEnd') return undefined;
     const filter = this.#filter;
+    if (kind === 'existing') return !filter || filter.matches(change.after) ? 'insert' : undefined;
     if (!filter || kind === 'truncate') return kind;
     const wasIn = kind !== 'insert' && filter.matches(change.before);
     const isIn = kind !== 'delete' && filter.matches(change.after);

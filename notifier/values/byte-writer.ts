@@ -18,6 +18,13 @@ export const copyBytes: ByteWriter = (source, start, end, target, at) => {
   return at;
 };
 
+/** The first `length` bytes, for keeps. A short copy is only a view into Node's pool, which is never written twice. */
+export function copyOf(source: Buffer, length: number): Buffer {
+  const copy = Buffer.allocUnsafe(length);
+  copyBytes(source, 0, length, copy, 0);
+  return copy;
+}
+
 /** Writes a short ASCII string, without the call into Node that `Buffer.write` makes. */
 export function writeAscii(text: string, target: Buffer, at: number): number {
   for (let i = 0; i < text.length; i++) target[at++] = text.charCodeAt(i);

@@ -49,7 +49,8 @@ const SCALAR_WRITERS: Record<ScalarKind, ByteWriter> = {
   any: writeJsonString,
 };
 
-function jsonWriter(type: ColumnType, numberFormat: NumberFormat): ByteWriter {
+/** Writes a column's stored text as JSON. */
+export function jsonWriter(type: ColumnType, numberFormat: NumberFormat): ByteWriter {
   if (type.kind === 'array') return arrayLiteralWriter(jsonWriter(type.element, numberFormat), type.delimiter);
   const isWide = type.kind === 'bigint' || type.kind === 'decimal';
   return isWide && numberFormat === 'string' ? writeJsonString : SCALAR_WRITERS[type.kind];
@@ -69,7 +70,7 @@ function plainWriter(type: ColumnType, numberFormat: NumberFormat): ByteWriter {
 /** The low three bits tell the value tags apart once `null` is dealt with, which keeps the table short. */
 const TAG_MASK = 7;
 
-function byTag(writers: Record<'text' | 'integer' | 'float' | 'bytes', ByteWriter>): ValueWriters {
+export function byTag(writers: Record<'text' | 'integer' | 'float' | 'bytes', ByteWriter>): ValueWriters {
   const table = Array.from({ length: TAG_MASK + 1 }, () => writers.text);
   for (const tag of ['integer', 'float', 'bytes'] as const) table[ValueTag[tag] & TAG_MASK] = writers[tag];
   return table;

@@ -175,7 +175,12 @@ export function shapeOf({ name, columns, unavailable }: TableDefinition): TableS
   return {
     schema: '',
     name,
-    columns: columns.map((column) => ({ name: column.name, type: { kind: 'any' }, keyPosition: column.keyPosition })),
+    columns: columns.map((column) => ({
+      name: column.name,
+      type: { kind: 'any' },
+      keyPosition: column.keyPosition,
+      ...(column.affinity === 'TEXT' && { prefersText: true }),
+    })),
     ...(unavailable.length > 0 && { unavailable: unavailable.map((column) => ({ name: column, reason })) }),
   };
 }

@@ -63,11 +63,11 @@ export function storedValue(value) {
 /** Text that need not be UTF-8. */
 export const rawText = (bytes) => ({ tag: ValueTag.text, bytes: Buffer.from(bytes) });
 
-/** A reader that stands on one change. Its kind follows from which rows it has. */
-export function changeOf({ before, after, commit = COMMIT, ordinal = 0 }) {
+/** A reader that stands on one change. Unless it is given, its kind follows from which rows it has. */
+export function changeOf({ kind, before, after, commit = COMMIT, ordinal = 0 }) {
   const writer = new BatchWriter(EPOCH);
   writer.begin(commit);
-  writer.change(before && after ? 'update' : after ? 'insert' : before ? 'delete' : 'truncate', 1, ordinal);
+  writer.change(kind ?? (before && after ? 'update' : after ? 'insert' : before ? 'delete' : 'truncate'), 1, ordinal);
   const append = (bytes) => writer.append(bytes, 0, bytes.length);
   for (const row of [before, after].filter(Boolean)) {
     append(Buffer.from([row.length >> 8, row.length]));
@@ -84,11 +84,19 @@ export function changeOf({ before, after, commit = COMMIT, ordinal = 0 }) {
   return reader;
 }
 
-/** A writer, and the list that its messages go to. Payloads are views into its slabs. */
+/** A writer, and the list that its messages go to. Payloads are views into its slabs, and `topicBytes` and `key` are as given. */
 export function collector() {
   const sent = [];
-  const out = new MessageWriter(({ topic, qos, retain }, bytes, start, end) =>
-    sent.push({ topic: topic.toString(), qos, retain, payload: bytes.subarray(start, end), slabBytes: bytes.length }),
+  const out = new MessageWriter(({ topic, qos, retain, key }, bytes, start, end) =>
+    sent.push({
+      topic: topic.toString(),
+      topicBytes: topic,
+      key,
+      qos,
+      retain,
+      payload: bytes.subarray(start, end),
+      slabBytes: bytes.length,
+    }),
   );
   return { sent, out };
 }

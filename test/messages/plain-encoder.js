@@ -1,6 +1,8 @@
 // The message rules written the slow, direct way: build an object, then print it.
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { EPOCH, ORIGIN } from './fixtures.js';
+import { plainTopic } from './plain-topic.js';
 
 class RawJson {
   constructor(text) {
@@ -27,21 +29,49 @@ function recordBuffer(values) {
   return Buffer.concat(parts).toString('base64');
 }
 
-/** The text of a change's message, or undefined. Rows hold the values of `random-values.js`; `inView` tests one. */
-export function plainMessage(entry, shape, { before, after, commit, ordinal }, inView) {
+const differ = (a, b) => !isDeepStrictEqual(a.stored, b.stored);
+
+function plainKey(shape, columns, row) {
+  const key = shape.columns.filter(({ keyPosition }) => keyPosition).sort((a, b) => a.keyPosition - b.keyPosition);
+  if (key.length === 0) return shape.name;
+  const json = `{${key.map((column) => `${JSON.stringify(column.name)}:${row[shape.columns.indexOf(column)].json}`)}}`;
+  const isShown = key.every(({ name }) => columns.some((column) => column.name === name));
+  return isShown ? json : createHash('sha256').update(json).digest('hex');
+}
+
+/** A change's messages, as `{ topic, retain, key, text }`. Rows hold the values of `random-values.js`; `inView` tests one. */
+export function plainMessages(entry, shape, change, inView) {
+  const { before, after } = change;
+  const all = shape.columns.map((column, index) => ({ ...column, index }));
+  const columns = all.filter(({ name }) => entry.includedFields.length === 0 || entry.includedFields.includes(name));
+  const key = all.filter(({ keyPosition }) => keyPosition);
+  const isLive = entry.retain && key.length > 0 && key.every(({ name }) => entry.topic.includes(`{${name}}`));
+  const topicOf = (row) => plainTopic(entry.topic, shape, row);
+
   const [wasIn, isIn] = [before, after].map((row) => row && inView(row));
-  const operation = wasIn && isIn ? 'update' : isIn ? 'insert' : wasIn ? 'delete' : undefined;
-  if (!entry.triggers.includes(operation)) return undefined;
+  const changes = (some) => some.some(({ index }) => differ(before[index], after[index]));
+  const stays = wasIn && isIn && topicOf(before) === topicOf(after) && !(entry.keyed && changes(key));
+  if (stays && entry.skipUnchanged && !changes(columns)) return [];
+  const operations = stays ? ['update'] : [wasIn && 'delete', isIn && 'insert'];
 
-  const shownBefore = wasIn || entry.revealBeforeValueOnFilteredInsert ? before : undefined;
-  const shownAfter = isIn || entry.revealAfterValueOnFilteredDelete ? after : undefined;
-  const columns = shape.columns
-    .map((column, index) => ({ ...column, index }))
-    .filter(({ name }) => entry.includedFields.length === 0 || entry.includedFields.includes(name));
-  const changed = ({ index }) =>
-    !shownBefore || !shownAfter || !isDeepStrictEqual(shownBefore[index].stored, shownAfter[index].stored);
-  if (operation === 'update' && entry.skipUnchanged && !columns.some(changed)) return undefined;
+  return operations
+    .filter((operation) => entry.triggers.includes(operation))
+    .flatMap((operation) => {
+      const row = operation === 'delete' ? before : after;
+      const address = { topic: topicOf(row), key: entry.keyed ? plainKey(shape, columns, row) : undefined };
+      const message = { ...address, retain: entry.retain, text: plainText(entry, columns, operation, change) };
+      if (!isLive || operation !== 'delete') return [message];
+      return [
+        { ...message, retain: false },
+        { ...message, text: '' },
+      ];
+    });
+}
 
+function plainText(entry, columns, operation, { kind, before, after, commit, ordinal }) {
+  const shownBefore = operation !== 'insert' || entry.revealBeforeValueOnFilteredInsert ? before : undefined;
+  const shownAfter = operation !== 'delete' || entry.revealAfterValueOnFilteredDelete ? after : undefined;
+  const changed = ({ index }) => !shownBefore || !shownAfter || differ(shownBefore[index], shownAfter[index]);
   const absent = entry.fixedOutput ? null : undefined;
   const hex = (value, digits) => value.toString(16).padStart(digits, '0');
   const message = {
@@ -50,6 +80,7 @@ export function plainMessage(entry, shape, { before, after, commit, ordinal }, i
     transactionID: commit.id ?? absent,
     ...ORIGIN,
     changeId: hex(EPOCH, 12) + hex(commit.position, 16) + hex(ordinal, 10),
+    existing: kind === 'existing' || (entry.fixedOutput && entry.includeExistingRecords ? false : undefined),
     error: absent,
   };
   const value = (row, { index }) => (row ? new RawJson(row[index].json) : absent);

@@ -68,7 +68,15 @@ test('candidates give the same messages, in the same order, as trying every rout
     const index = new RouteIndex(routes);
     const [all, indexed] = [collector(), collector()];
     for (let step = 0; step < 20; step++) {
-      const change = changeOf(random.pick([{ after: row() }, { before: row() }, { before: row(), after: row() }, {}]));
+      const change = changeOf(
+        random.pick([
+          { after: row() },
+          { kind: 'existing', after: row() },
+          { before: row() },
+          { before: row(), after: row() },
+          {},
+        ]),
+      );
       for (const { compiled } of routes) compiled.render(change, all.out);
       for (const { compiled } of index.candidates(change)) compiled.render(change, indexed.out);
     }
