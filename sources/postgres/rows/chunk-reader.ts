@@ -81,7 +81,7 @@ export class ChunkReader {
 
     const columns = await readColumns(connection, oid);
     const shape = await this.#shapes.ofTable({ ...table, columns }, this.#database.server.version);
-    const hasKey = keyOid && key?.every(({ isBuiltIn }) => isBuiltIn);
+    const hasKey = keyOid && key && !key.some(({ isBuiltIn }) => !isBuiltIn);
     const heaps = hasKey && from !== undefined ? [] : await readHeaps(connection, oid);
     const scan = hasKey ? scanByKey(keyOid, key, from, this.#isRaw) : scanByPage(heaps, from);
 
