@@ -12,7 +12,7 @@ export const openTable = {
     t.after(() => client.end());
     await client.query(TABLE);
     return {
-      settings: { type: 'postgres', url: database.url },
+      settings: { type: 'postgres', url: database.url, slotName: database.name },
       run: (sql) => client.query(sql),
       select: async (sql) => (await client.query(sql)).rows,
       truncate: 'truncate stock',
