@@ -11,6 +11,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { startMosquitto } from '../test/support/mosquitto.js';
 import { startPostgres } from '../test/support/postgres.js';
 import { backlogCases } from './cases/backlog.js';
+import { existingRowsCases } from './cases/existing-rows.js';
 import { idleCase } from './cases/idle.js';
 import { latencyCase } from './cases/latency.js';
 import { memoryCases } from './cases/memory.js';
@@ -27,7 +28,7 @@ import { readResults } from './read-results.js';
 import { formatCase, formatNumber } from './report.js';
 import { formatTargets } from './targets.js';
 
-const CASES = [...backlogCases, latencyCase, sqliteBacklogCase, idleCase, ...memoryCases];
+const CASES = [...backlogCases, latencyCase, sqliteBacklogCase, idleCase, ...memoryCases, ...existingRowsCases];
 const CONTENDERS = [dbnotify, debezium, plainLibraries, wal2jsonPipe, bareDrain, bareRelay];
 const STANDARD_CHANGES = 100_000;
 
@@ -57,7 +58,9 @@ const multipleOf = (step) => (text) => {
 const saveRun = (file, run) => writeFileSync(file, `${JSON.stringify(run, null, 2)}\n`);
 
 function printHeading({ machine, changes }) {
-  console.log(`${machine}\nThe standard backlog has ${formatNumber(2 * changes)} changes. CPU and memory are the contender's own.`);
+  console.log(
+    `${machine}\nThe standard backlog has ${formatNumber(2 * changes)} changes. CPU and memory are the contender's own.`,
+  );
   for (const { name, note } of CONTENDERS) console.log(`  ${name}: ${note}`);
 }
 

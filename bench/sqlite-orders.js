@@ -45,5 +45,9 @@ export function createSqliteOrders(path) {
     }
   }
 
-  return { database, write };
+  function fill(rows) {
+    for (let done = 0; done < rows; done += ROWS_PER_TRANSACTION) commit(insertRow, done + 1);
+  }
+
+  return { database, write, fill };
 }

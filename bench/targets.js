@@ -27,6 +27,14 @@ function listTargets(results) {
     ],
     [`Ten times the ${kind}, peak MB`, worstPeak(`tenfold-${kind}`, 'dbnotify-tenfold'), under(200), 0],
   ];
+  const existingRows = (database, name, backlog) => [
+    [
+      `Existing rows of ${database}, rate ÷ backlog`,
+      of(name, 'dbnotify', 'rate') / of(backlog, 'dbnotify', 'rate'),
+      atLeast(1),
+    ],
+    [`Ten times the rows of ${database}, memory ratio`, against(name, 'dbnotify-tenth', 'peakMegabytes'), atMost(1.25)],
+  ];
   return [
     ['Backlog at QoS 1, rate ÷ Debezium', against('backlog-qos1', 'debezium'), atLeast(3)],
     ['Backlog at QoS 1, rate ÷ plain libraries', against('backlog-qos1', 'plain-libraries'), atLeast(2.5)],
@@ -47,6 +55,8 @@ function listTargets(results) {
     ['Ten times the backlog, rate ratio', 1 / against('tenfold-backlog', 'dbnotify-tenfold'), atLeast(0.85)],
     ...tenfoldMemory('backlog'),
     ...tenfoldMemory('transaction'),
+    ...existingRows('PostgreSQL', 'existing-postgres', 'backlog-qos1'),
+    ...existingRows('SQLite', 'existing-sqlite', 'sqlite'),
     ['Large value arrives whole (1 = yes)', of('large-value', 'dbnotify', 'whole', 'min'), atLeast(1), 0],
     ['Idle on PostgreSQL, % of a core', of('idle', 'dbnotify-postgres', 'cpuPercent'), under(1)],
     ['Idle on SQLite, % of a core', of('idle', 'dbnotify-sqlite', 'cpuPercent'), under(1)],

@@ -44,6 +44,13 @@ export const dbnotify = {
   start: (job) => start(job, [{ topic: job.topic, recordFilter: FILTER }]),
 };
 
+/** With an entry that has these settings too. */
+export const dbnotifyWith = (name, settings) => ({
+  name,
+  isOurs: true,
+  start: (job) => start(job, [{ recordFilter: FILTER, ...settings }]),
+});
+
 /** Each row matches exactly one entry, which has a topic of its own. */
 export const dbnotifyWithManyEntries = {
   name: `dbnotify-${SKU_COUNT}-entries`,
