@@ -1,5 +1,11 @@
+import type { Plugin } from '../notifier/contract/plugin-definition.js';
 import { mqttPublisher } from '../publishers/mqtt/index.js';
 import { postgresSource } from '../sources/postgres/index.js';
 import { sqliteSource } from '../sources/sqlite/index.js';
 
-export const builtIns = { sources: [postgresSource, sqliteSource], publishers: [mqttPublisher] };
+export const builtIns: Plugin = {
+  name: 'dbnotify',
+  contractVersion: 1,
+  sources: [postgresSource, sqliteSource],
+  publishers: [mqttPublisher],
+};

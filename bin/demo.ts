@@ -31,7 +31,7 @@ export async function demo(named: Partial<FolderOptions>): Promise<void> {
   const shop = new Shop(join(config, SHOP_FILE));
   const screen = new Screen(config);
   const { log, listening } = watchLog(screen);
-  const host = await openHost({ configDir: config, stateDir: state, takeOver: false, log, ...builtIns });
+  const host = await openHost({ configDir: config, stateDir: state, takeOver: false, log, builtIns });
   try {
     await Promise.race([Promise.all([host.ready, listening]), aborted(stop.signal)]);
     if (stop.signal.aborted) return;

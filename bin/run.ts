@@ -11,7 +11,7 @@ export interface RunOptions extends FolderOptions {
 export async function run({ config, state, takeOver = false }: RunOptions): Promise<void> {
   const stopped = stopSignal();
   const log = await createLog();
-  const host = await openHost({ configDir: config, stateDir: state, takeOver, log, ...builtIns });
+  const host = await openHost({ configDir: config, stateDir: state, takeOver, log, builtIns });
   log.info({ signal: await stopped }, 'stopping');
   await host.stop();
 }

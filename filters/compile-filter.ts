@@ -6,7 +6,7 @@ import type { FilterColumn } from './filter-column.js';
 import { truthOf } from './values/value.js';
 
 export interface CompiledFilter<Row> {
-  /** Whether the result is neither zero nor NULL. It throws only what a column's reader throws. */
+  /** Whether the result is neither zero nor NULL. It throws only what a column's reader or a plugin's function throws. */
   matches(row: Row): boolean;
   /** The indexes of the columns that it reads, in ascending order. */
   readonly columns: readonly number[];

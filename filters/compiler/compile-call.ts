@@ -1,5 +1,6 @@
 import type { Argument, CheckedOf } from '../checker/checked.js';
 import type { ArgumentTypes, ParameterType } from '../functions/function-definition.js';
+import { PluginFunctionFailure } from '../functions/plugin-function.js';
 import { Decimal } from '../values/decimal.js';
 import { Instant } from '../values/instant.js';
 import { parseInstant, parseTimeOfDay } from '../values/parse-instant.js';
@@ -64,6 +65,12 @@ function compileArgument<Row>(
   return () => converted;
 }
 
+/** A built-in function throws when it has no answer. A plugin's may have one later, so NULL would lose the row. */
+function resultOfFailure(error: unknown): null {
+  if (error instanceof PluginFunctionFailure) throw error.cause;
+  return null;
+}
+
 function invoke<Row>(call: (...args: Value[]) => Value, args: readonly Evaluator<Row>[]): Evaluator<Row> {
   const [first, second] = args;
   if (first && args.length <= 2) {
@@ -73,8 +80,8 @@ function invoke<Row>(call: (...args: Value[]) => Value, args: readonly Evaluator
       if (b === null) return null;
       try {
         return b === undefined ? call(a) : call(a, b);
-      } catch {
-        return null;
+      } catch (error) {
+        return resultOfFailure(error);
       }
     };
   }
@@ -87,8 +94,8 @@ function invoke<Row>(call: (...args: Value[]) => Value, args: readonly Evaluator
     }
     try {
       return call(...values);
-    } catch {
-      return null;
+    } catch (error) {
+      return resultOfFailure(error);
     }
   };
 }

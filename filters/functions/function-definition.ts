@@ -28,7 +28,8 @@ export type Implementation = (...args: never[]) => Value;
 
 /**
  * A function of the filter language. It must give one answer for one set of arguments. It is not called when an
- * argument is NULL or of the wrong type: the result is then NULL, as it is when a plugin's function throws.
+ * argument is NULL or of the wrong type: the result is then NULL. What a plugin's function throws comes out of
+ * `matches`.
  */
 export interface FunctionDefinition {
   /** Matched without regard to case. */

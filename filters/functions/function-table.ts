@@ -80,6 +80,10 @@ export class FunctionTable {
   }
 }
 
+export function isBuiltInFunction(name: string): boolean {
+  return new FunctionTable().names.includes(name.toLowerCase());
+}
+
 function arityOf(found: FunctionDefinition | string): [min: number, max: number] {
   if (typeof found === 'string') return [found === 'in' ? 2 : 1, Infinity];
   return [found.required ?? found.parameters.length, found.variadic ? Infinity : found.parameters.length];

@@ -6,14 +6,22 @@ import { UNARY } from '../values/unary.js';
 import type { Value } from '../values/value.js';
 import type { FunctionDefinition } from './function-definition.js';
 
+/** Carries what a plugin's function threw past the rule that a failed call is NULL. */
+export class PluginFunctionFailure extends Error {}
+
 /** Makes a plugin's function give only well-formed values, since it may be plain JavaScript. */
 export function guardPluginFunction(definition: FunctionDefinition): FunctionDefinition {
   const { returns, call, prepare } = definition;
   const widen = returns === 'float' || returns === 'decimal' ? UNARY[`to ${returns}`] : (value: Value) => value;
   const guard =
     (implementation: FunctionDefinition['call']) =>
-    (...args: never[]) =>
-      widen(toValue(implementation(...args)));
+    (...args: never[]) => {
+      try {
+        return widen(toValue(implementation(...args)));
+      } catch (cause) {
+        throw new PluginFunctionFailure('', { cause });
+      }
+    };
   return {
     ...definition,
     call: guard(call),
@@ -29,5 +37,7 @@ function toValue(result: unknown): Value {
   if (typeof result === 'boolean') return Number(result);
   if (typeof result === 'bigint') return narrow(result);
   if (typeof result === 'number') return Number.isSafeInteger(result) ? result : new Float(result);
-  return result instanceof Decimal || result instanceof Float || result instanceof Instant ? result : null;
+  if (result === null || result instanceof Decimal || result instanceof Float || result instanceof Instant)
+    return result;
+  throw new TypeError('An added filter function returned no value');
 }

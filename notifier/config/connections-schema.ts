@@ -34,7 +34,7 @@ export const connectionsSchema: FieldSchema = {
       type: 'array',
       items: { type: 'string', minLength: 1 },
       default: [],
-      description: 'Names or paths of modules that add database and broker types.',
+      description: 'Names or paths of modules that add database types, broker types and filter functions.',
     },
     databases: { type: 'array', default: [], description: 'The databases that table files can name.' },
     brokers: {
@@ -82,15 +82,18 @@ export const brokerKind: ConnectionKind = {
   },
 };
 
-const schemas = new WeakMap<Connector['settings'], FieldSchema>();
+const schemas = {
+  databases: new WeakMap<Connector['settings'], FieldSchema>(),
+  brokers: new WeakMap<Connector['settings'], FieldSchema>(),
+};
 
 /** The schema of an entry of the plugin's type. It is the same object each time, so that it is compiled once. */
 export function connectionSchema(kind: ConnectionKind, { settings }: Connector): FieldSchema {
-  const schema = schemas.get(settings) ?? {
+  const schema = schemas[kind.list].get(settings) ?? {
     type: 'object',
     properties: { ...settings.properties, ...kind.properties },
     required: [kind.nameKey, ...(settings.required ?? [])],
   };
-  schemas.set(settings, schema);
+  schemas[kind.list].set(settings, schema);
   return schema;
 }

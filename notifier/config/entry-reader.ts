@@ -108,7 +108,7 @@ export class EntryReader {
 
   #filter(source: string | undefined, locate: Locate): ParsedFilter | undefined {
     try {
-      return source?.trim() ? parseFilter(source) : undefined;
+      return source?.trim() ? parseFilter(source, this.#connections) : undefined;
     } catch (error) {
       if (!(error instanceof FilterError)) throw error;
       const { message, remedy, excerpt, offset } = error;

@@ -1,18 +1,11 @@
 import { hostname } from 'node:os';
 import type { JsonPath } from '../../base/located-json.js';
-import { NotifyError } from '../../base/notify-error.js';
+import { NotifyError, type Place } from '../../base/notify-error.js';
+import type { FunctionDefinition } from '../../filters/index.js';
 import type { Connector, Settings } from '../contract/plugin.js';
 import type { PublisherPlugin } from '../contract/publisher.js';
 import type { SourcePlugin } from '../contract/source.js';
-import {
-  didYouMean,
-  invalidValue,
-  listChoices,
-  missingKey,
-  notSupported,
-  repeatedName,
-  unsetVariable,
-} from './config-errors.js';
+import { didYouMean, invalidValue, listChoices, missingKey, repeatedName, unsetVariable } from './config-errors.js';
 import { ConfigFile } from './config-file.js';
 import {
   brokerKind,
@@ -30,9 +23,10 @@ export interface ConfigContext {
   readonly env: NodeJS.ProcessEnv;
   readonly sources: readonly SourcePlugin[];
   readonly publishers: readonly PublisherPlugin[];
+  readonly functions?: readonly FunctionDefinition[];
 }
 
-type Written = Omit<ConnectionsConfig, 'serverName' | 'databases' | 'brokers'> & {
+type Written = Omit<ConnectionsConfig, 'serverName' | 'databases' | 'brokers' | 'functions'> & {
   readonly serverName?: string;
   readonly plugins: readonly string[];
 };
@@ -43,12 +37,22 @@ interface Reading {
   readonly env: NodeJS.ProcessEnv;
 }
 
-/** `path` is the file as errors name it. */
+/** The modules that the file lists in `plugins`. Its mistakes are left for `parseConnections` to report. */
+export function pluginsOf(path: string, bytes: Buffer, context: ConfigContext): { specifier: string; place: Place }[] {
+  let listed: { specifier: string; place: Place }[] = [];
+  ConfigFile.read(path, bytes, (file) => {
+    const { plugins = [] } = new SchemaReader(file, context).read<Written>([], connectionsSchema);
+    listed = plugins.map((specifier, index) => ({ specifier, place: file.locate(['plugins', index]) }));
+    return listed;
+  });
+  return listed.filter(({ specifier }) => expandVariables(specifier, context.env, false).unset.length === 0);
+}
+
+/** `path` is the file as errors name it. `context` must hold the plugins that it lists. */
 export function parseConnections(path: string, bytes: Buffer, context: ConfigContext): Parsed<ConnectionsConfig> {
   return ConfigFile.read(path, bytes, (file) => {
     const reader = new SchemaReader(file, context);
     const written = reader.read<Written>([], connectionsSchema);
-    if (written.plugins?.length) file.reportAt(['plugins'], notSupported('Loading "plugins"', 'Leave the list empty.'));
     const reading = { file, reader, env: context.env };
     const databases = readList(reading, databaseKind, context.sources);
     const brokers = readList(reading, brokerKind, context.publishers);
@@ -66,6 +70,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
       defaultIncludePrimaryKey,
       defaultTagChanges,
       journal,
+      functions: context.functions,
       databases: databases.map(({ connection }) => connection),
       brokers: brokers.map(({ connection, keys }) => ({
         ...connection,
@@ -114,7 +119,7 @@ function choosePlugin({ file, env }: Reading, path: JsonPath, kind: ConnectionKi
   const plugin = plugins.find((each) => each.type.toLowerCase() === type);
   if (plugin) return plugin;
   const types = plugins.map((each) => each.type);
-  const remedy = `${didYouMean(type, types)}Set "type" to ${listChoices(types)}.`;
+  const remedy = `${didYouMean(type, types)}Set "type" to ${listChoices(types)}, or list its module in "plugins".`;
   file.reportAt(
     [...path, 'type'],
     node

@@ -1,5 +1,5 @@
 import type { NotifyError, Place } from '../../base/notify-error.js';
-import type { ParsedFilter } from '../../filters/index.js';
+import type { FunctionDefinition, ParsedFilter } from '../../filters/index.js';
 import type { Settings } from '../contract/plugin.js';
 import type { Qos } from '../contract/publisher.js';
 
@@ -30,6 +30,8 @@ export interface ConnectionsConfig {
   readonly defaultIncludePrimaryKey: TagRule;
   readonly defaultTagChanges: TagRule;
   readonly journal: { readonly maxBytes: number; readonly whenFull: 'pause' | 'skip' };
+  /** The filter functions that plugins add. */
+  readonly functions?: readonly FunctionDefinition[];
   readonly databases: readonly DatabaseConfig[];
   readonly brokers: readonly BrokerConfig[];
 }

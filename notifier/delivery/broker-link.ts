@@ -2,6 +2,7 @@ import { explain, NotifyError } from '../../base/notify-error.js';
 import { aborted, backoffMs, closeQuietly, pause, unlessAborted, within } from '../../base/waiting.js';
 import type { BrokerConfig } from '../config/types.js';
 import type { Connection, Publisher, PublisherContext, PublisherPlugin } from '../contract/publisher.js';
+import { implicate } from '../plugins/call-guard.js';
 import { Problem } from '../problem.js';
 import type { Backlog } from './backlog.js';
 import { HangUpJudge } from './hang-up-judge.js';
@@ -124,7 +125,7 @@ export class BrokerLink {
   }
 
   #explain(cause: unknown): NotifyError {
-    if (cause instanceof NotifyError) return cause;
+    if (cause instanceof NotifyError) return implicate(this.#plugin, cause);
     return explain(cause, {
       code: 'PUBLISHER_FAILED',
       message: `The "${this.#plugin.type}" publisher failed`,

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { ErrorList, NotifyError } from '../../base/notify-error.js';
-import { type ConfigContext, parseConnections } from '../config/parse-connections.js';
 import type { FileContent } from '../config/read-config-folder.js';
 import type { ConnectionsConfig, Parsed } from '../config/types.js';
+import type { PluginLoader } from '../plugins/plugin-loader.js';
 import { alwaysOn, rejectionFields } from '../problem.js';
 
 const FILE_NAME = 'dbnotifyconnections.json';
@@ -13,26 +13,30 @@ export class ConnectionsFile {
   config: ConnectionsConfig;
   /** What is wrong with the present contents. */
   errors: readonly NotifyError[] = [];
-  readonly #context: ConfigContext;
+  readonly #plugins: PluginLoader;
   readonly #log: Logger;
   #content: FileContent;
 
   /** Throws if the first version is not good. */
-  constructor(content: FileContent, context: ConfigContext, log: Logger) {
-    this.#context = context;
+  static async read(content: FileContent, plugins: PluginLoader, log: Logger): Promise<ConnectionsFile> {
+    const parsed = await parse(content, plugins);
+    if ('errors' in parsed) throw new ErrorList(parsed.errors);
+    return new ConnectionsFile(content, parsed.value, plugins, log);
+  }
+
+  private constructor(content: FileContent, config: ConnectionsConfig, plugins: PluginLoader, log: Logger) {
+    this.#plugins = plugins;
     this.#log = log;
     this.#content = content;
-    const parsed = this.#parse(content);
-    if ('errors' in parsed) throw new ErrorList(parsed.errors);
-    this.config = parsed.value;
-    log.level = this.config.logLevel;
+    this.config = config;
+    log.level = config.logLevel;
   }
 
   /** Returns whether `config` has changed. */
-  update(content: FileContent): boolean {
+  async update(content: FileContent): Promise<boolean> {
     if (sameContent(content, this.#content)) return false;
     this.#content = content;
-    const parsed = this.#parse(content);
+    const parsed = await parse(content, this.#plugins);
     if ('errors' in parsed) {
       this.errors = parsed.errors;
       alwaysOn(this.#log).error(
@@ -51,10 +55,15 @@ export class ConnectionsFile {
     alwaysOn(this.#log).info({ file: FILE_NAME }, 'config applied');
   }
 
-  #parse(content: FileContent): Parsed<ConnectionsConfig> {
-    if (content instanceof NotifyError) return { errors: [content] };
-    return parseConnections(join(this.#context.configDir, FILE_NAME), content, this.#context);
+  /** Stops watching over the plugins. */
+  close(): Promise<void> {
+    return this.#plugins.close();
   }
+}
+
+async function parse(content: FileContent, plugins: PluginLoader): Promise<Parsed<ConnectionsConfig>> {
+  if (content instanceof NotifyError) return { errors: [content] };
+  return plugins.readConnections(join(plugins.configDir, FILE_NAME), content);
 }
 
 export function sameContent(a: FileContent | undefined, b: FileContent | undefined): boolean {

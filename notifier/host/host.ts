@@ -114,7 +114,7 @@ export class Host {
   async #pass(): Promise<void> {
     const snapshot = this.#snapshot;
     try {
-      const changed = this.#connections.update(snapshot.connections);
+      const changed = await this.#connections.update(snapshot.connections);
       const { config } = this.#connections;
       this.#housekeeper.limits = config.journal;
       await this.#reconciler.pass(snapshot.tables, config);
@@ -145,6 +145,7 @@ export class Host {
       await brokers.stop().finally(() => captured);
     } finally {
       this.#context.state.close();
+      await this.#connections.close();
     }
     this.#context.log.info('stopped');
   }

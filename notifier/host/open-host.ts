@@ -1,33 +1,50 @@
 import { resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { readConfigFolder } from '../config/read-config-folder.js';
-import type { PublisherPlugin } from '../contract/publisher.js';
-import type { SourcePlugin } from '../contract/source.js';
 import { Journals } from '../journal/journals.js';
+import { PluginLoader, type PluginOptions } from '../plugins/plugin-loader.js';
 import { openState } from '../state/open-state.js';
+import type { StateStore } from '../state/state-store.js';
 import { ConnectionsFile } from './connections-file.js';
 import { Host } from './host.js';
+import type { HostContext } from './host-context.js';
 
-export interface HostOptions {
+export interface HostOptions extends Pick<PluginOptions, 'builtIns' | 'plugins' | 'inApplication'> {
   readonly configDir: string;
   readonly stateDir: string;
   readonly takeOver: boolean;
   readonly log: Logger;
-  readonly sources: readonly SourcePlugin[];
-  readonly publishers: readonly PublisherPlugin[];
 }
 
 /** Starts a host. Throws, having changed nothing, if the connections file or the state folder cannot be used. */
 export async function openHost(options: HostOptions): Promise<Host> {
-  const { log, takeOver, sources, publishers } = options;
-  const config = { configDir: resolve(options.configDir), env: process.env, sources, publishers };
-  const snapshot = await readConfigFolder(config.configDir);
-  const connections = new ConnectionsFile(snapshot.connections, config, log);
-  const state = openState(resolve(options.stateDir));
+  const { log, takeOver } = options;
+  const configDir = resolve(options.configDir);
+  const { env } = process;
+  const snapshot = await readConfigFolder(configDir);
+  const plugins = new PluginLoader({ ...options, configDir, env });
+  let state: StateStore | undefined;
   try {
-    return new Host({ ...config, state, journals: new Journals(state), log, takeOver }, connections, snapshot);
+    const connections = await ConnectionsFile.read(snapshot.connections, plugins, log);
+    state = openState(resolve(options.stateDir));
+    const context: HostContext = {
+      configDir,
+      env,
+      get sources() {
+        return plugins.sources;
+      },
+      get publishers() {
+        return plugins.publishers;
+      },
+      state,
+      journals: new Journals(state),
+      log,
+      takeOver,
+    };
+    return new Host(context, connections, snapshot);
   } catch (error) {
-    state.close();
+    state?.close();
+    await plugins.close();
     throw error;
   }
 }

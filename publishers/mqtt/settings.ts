@@ -71,7 +71,6 @@ export const properties = {
   ),
   keepAliveSeconds: integer(1, 65_535, 'Time between pings; 30 by default. The broker has half as long to answer.'),
   embedded: { type: 'boolean', default: false, description: 'Runs a broker inside this process.' },
-  faircomServerName: { type: 'string', description: 'Accepted and unused.' },
 } as const;
 
 export function isScheme(name: string): name is Scheme {

@@ -49,11 +49,6 @@ describe('the connections file', () => {
     ]);
   });
 
-  it('refuses plugins, but not an empty list of them', () => {
-    accepted(readConnections({ plugins: [] }));
-    assert.deepEqual(codes(readConnections({ plugins: ['./x.js'] })), ['CONFIG_NOT_SUPPORTED']);
-  });
-
   it('refuses two entries of one name, and a name over 64 bytes', () => {
     assert.deepEqual(codes(readConnections({ brokers: Array(2).fill({ brokerConnectionName: 'a' }) })), [
       'CONFIG_REPEATED_NAME',

@@ -68,16 +68,18 @@ test('equal values share a key', () => {
   assert.equal(new Set(groups.flat().map(equalityKey)).size, groups.length);
 });
 
-test('an added function is checked like a built-in one and cannot break evaluation', () => {
+test('an added function is checked like a built-in one and its failure is not NULL', () => {
   const functions = [
     defineFunction('Half', ['count'], 'float', (count) => count / 2),
     defineFunction('odd', ['count'], 'boolean', (count) => count % 2 === 1),
     defineFunction('broken', [], 'integer', () => assert.fail()),
     defineFunction('silent', [], 'integer', () => undefined),
   ];
-  const sources = ['half(n)', 'HALF(2) / 2', 'odd(n)', 'half(missing)', 'broken()', 'silent()'];
+  const sources = ['half(n)', 'HALF(2) / 2', 'odd(n)', 'half(missing)'];
   const results = sources.map((source) => shown(evaluate(source, {}, functions)));
-  assert.deepEqual(results, ['Float 3.5', 'Float 0.5', 1, null, null, null]);
+  assert.deepEqual(results, ['Float 3.5', 'Float 0.5', 1, null]);
+  assert.throws(() => evaluate('broken()', {}, functions), assert.AssertionError);
+  assert.throws(() => evaluate('silent()', {}, functions), /no value/);
   assert.throws(() => compile('half(state)', { functions }), { kind: 'type' });
   assert.throws(() => parseFilter('', { functions: [{ ...functions[0], name: 'ABS' }] }), /already/);
 });

@@ -1,0 +1,54 @@
+import type { DestinationStream } from 'pino';
+import { ErrorList, NotifyError } from '../base/notify-error.js';
+import type { Log } from '../notifier/contract/plugin.js';
+import type { Plugin } from '../notifier/contract/plugin-definition.js';
+
+export interface StartOptions {
+  /** The default is `./config`. */
+  readonly configDir?: string;
+  /** The default is `./.dbnotify`. */
+  readonly stateDir?: string;
+  /** Gets each record that passes `logLevel`. The default is JSON lines on standard output. */
+  readonly log?: Log;
+  /** Added to those that the connections file names. */
+  readonly plugins?: readonly Plugin[];
+  /** Claims databases that belong to another state folder, and reports a gap. */
+  readonly takeOver?: boolean;
+}
+
+export interface RunningHost {
+  /** Resolves once every file found at start is capturing, waiting or rejected, or the host is stopped. */
+  readonly ready: Promise<void>;
+  /** Finishes what is in flight within a few seconds, stores the rest, and closes everything. */
+  stop(): Promise<void>;
+}
+
+/** Runs the notifier in this process. Rejects with an `ErrorList`, having changed nothing, if it cannot start. */
+export async function startHost(options: StartOptions = {}): Promise<RunningHost> {
+  const { configDir = './config', stateDir = './.dbnotify', plugins, takeOver = false } = options;
+  // Loaded here, so that a subscriber who imports only the decoder does not load the host.
+  const { pino } = await import('pino');
+  const { openHost } = await import('../notifier/host/open-host.js');
+  const { builtIns } = await import('./built-ins.js');
+  const log = options.log ? pino({ base: undefined, timestamp: false }, forwardTo(options.log)) : pino(process.stdout);
+  try {
+    const host = await openHost({ configDir, stateDir, takeOver, log, builtIns, plugins, inApplication: true });
+    return { ready: host.ready, stop: () => host.stop() };
+  } catch (error) {
+    throw error instanceof NotifyError ? new ErrorList([error]) : error;
+  }
+}
+
+/** The host has a logger of its own in between, so that `logLevel` does not change the application's. */
+function forwardTo(log: Log): DestinationStream {
+  return {
+    write(line) {
+      const { level, msg, ...fields } = JSON.parse(line) as { level: number; msg: string };
+      try {
+        log[level >= 50 ? 'error' : level >= 40 ? 'warn' : level >= 30 ? 'info' : 'debug'](fields, msg);
+      } catch {
+        // A broken logger must not stop delivery.
+      }
+    },
+  };
+}

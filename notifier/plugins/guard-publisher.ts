@@ -1,0 +1,73 @@
+import type { Settings } from '../contract/plugin.js';
+import type {
+  Connection,
+  ConnectionEvents,
+  OutgoingMessage,
+  Publisher,
+  PublisherPlugin,
+  Refusal,
+} from '../contract/publisher.js';
+import { connectionFault, hasStrings, publisherFault } from './answers.js';
+import { CallGuard, guardConnector } from './call-guard.js';
+import type { Watchdog } from './watchdog.js';
+
+type Messages = readonly OutgoingMessage[];
+
+/** A publisher that keeps the contract whatever `inner` does: a breach ends the connection, and the host resends. */
+export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog: Watchdog): PublisherPlugin {
+  const guardFor = (settings: Settings) => new CallGuard(inner, settings, plugin, watchdog);
+  return guardConnector<PublisherPlugin>(inner, plugin, guardFor, {
+    keyed: inner.keyed === true,
+    async open(settings, context) {
+      const guard = guardFor(settings);
+      const open = () => inner.open(structuredClone(settings), context);
+      return guardOpened(await guard.call('open', open, { faultOf: publisherFault, closable: true }), guard);
+    },
+  });
+}
+
+function guardOpened(publisher: Publisher, guard: CallGuard): Publisher {
+  return {
+    async connect(events, signal, options) {
+      const connect = () => publisher.connect(guardEvents(events, guard), signal, options);
+      const connection = await guard.call('connect', connect, { faultOf: connectionFault, closable: true });
+      return guardConnection(connection, events, guard);
+    },
+    close: () => guard.close(publisher),
+  };
+}
+
+function guardEvents(events: ConnectionEvents, guard: CallGuard): ConnectionEvents {
+  const clean = (refusal: unknown): Refusal =>
+    hasStrings(refusal, 'reason')
+      ? { reason: guard.scrub(String(refusal.reason)), tooLarge: refusal.tooLarge === true }
+      : { reason: guard.nonsense('a refusal needs a "reason"').message };
+  return {
+    delivered: events.delivered.bind(events),
+    received: events.received.bind(events),
+    refused: (sequence, refusal) => events.refused(sequence, clean(refusal)),
+    failed(error, cause) {
+      const refusal = cause?.refusal && clean(cause.refusal);
+      events.failed(guard.explain(error), { hungUp: cause?.hungUp === true, refusal });
+    },
+  };
+}
+
+function guardConnection(connection: Connection, events: ConnectionEvents, guard: CallGuard): Connection {
+  const fail = (error: unknown) => events.failed(error);
+  const fits = guard.sync('fits', (message: OutgoingMessage) => connection.fits(message));
+  const { maxInFlight, maxInFlightAtQos2, maxQos, retain } = connection.limits;
+  return {
+    limits: { maxInFlight, maxInFlightAtQos2, maxQos, retain },
+    resumed: connection.resumed,
+    fits(message) {
+      // Taking a missing answer for "no" would replace the message with an error.
+      const answer = fits(message);
+      if (typeof answer !== 'boolean') throw guard.nonsense('the result of fits is not true or false');
+      return answer;
+    },
+    send: guard.sync('send', (messages: Messages) => connection.send(messages), fail),
+    release: connection.release && guard.sync('release', (messages: Messages) => connection.release?.(messages), fail),
+    close: () => guard.close(connection),
+  };
+}
