@@ -70,7 +70,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
       defaultIncludePrimaryKey,
       defaultTagChanges,
       journal,
-      functions: context.functions,
+      ...(context.functions && { functions: context.functions }),
       databases: databases.map(({ connection }) => connection),
       brokers: brokers.map(({ connection, keys }) => ({
         ...connection,
