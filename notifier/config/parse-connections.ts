@@ -5,6 +5,7 @@ import type { FunctionDefinition } from '../../filters/index.js';
 import type { Connector, Settings } from '../contract/plugin.js';
 import type { PublisherPlugin } from '../contract/publisher.js';
 import type { SourcePlugin } from '../contract/source.js';
+import { pluginOf } from '../plugins/call-guard.js';
 import { didYouMean, invalidValue, listChoices, missingKey, repeatedName, unsetVariable } from './config-errors.js';
 import { ConfigFile } from './config-file.js';
 import {
@@ -100,7 +101,8 @@ function readList(reading: Reading, kind: ConnectionKind, plugins: readonly Conn
     const place = file.locate(path);
     if (lines.has(name)) file.reportAt([...path, kind.nameKey], repeatedName(kind.nameKey, lines.get(name)));
     else lines.set(name, place.line);
-    entries.push({ connection: { name, type: plugin.type, settings, place }, keys });
+    const owner = pluginOf(plugin);
+    entries.push({ connection: { name, type: plugin.type, ...(owner && { plugin: owner }), settings, place }, keys });
   }
   return entries;
 }

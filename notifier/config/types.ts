@@ -15,6 +15,8 @@ export type Parsed<T> = { readonly value: T } | { readonly errors: readonly [Not
 export interface DatabaseConfig {
   readonly name: string;
   readonly type: string;
+  /** The plugin that has the type, unless it is built in. When that changes, the connection starts anew. */
+  readonly plugin?: string;
   readonly settings: Settings;
   readonly place: Place;
 }

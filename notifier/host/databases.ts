@@ -93,7 +93,8 @@ export class Databases {
 
   #run(journal: Journal, config: DatabaseConfig): void {
     const running = this.#captures.get(journal)?.config;
-    if (running?.name === config.name && isDeepStrictEqual(running.settings, config.settings)) return;
+    const isSame = running?.name === config.name && running.plugin === config.plugin;
+    if (isSame && isDeepStrictEqual(running.settings, config.settings)) return;
     this.#retire(journal);
     const { state, log, takeOver } = this.#context;
     const context = {

@@ -45,6 +45,17 @@ describe('plugins in a real process', { concurrency: true }, () => {
     assert.deepEqual(archived(shop), [3]);
   });
 
+  it('moves a broker to the plugin that a reload gives its type to', async (t) => {
+    const shop = shopWithArchive(t, LINES.replace("name: 'lines'", "name: 'old'").replace("path, 'a'", "path, 'r'"));
+    const host = await shop.start().ready();
+    shop.add(2);
+    assert.match((await host.waitForLog('broker unavailable')).error.message, /^Plugin "old" .*ENOENT.*<path>/);
+    writeFileSync(join(shop.configDir, 'new.mjs'), LINES);
+    shop.writeConnections({ ...shop.connections, plugins: ['./new.mjs'] });
+    await host.waitUntil(() => archived(shop).length >= 2, 'two lines');
+    assert.deepEqual(archived(shop), [1, 2]);
+  });
+
   for (const [call, place, spin] of [
     ['send', 'send(messages) {', 'for (;;);'],
     ['open', 'async open(settings) {', 'await null; for (;;);'],
