@@ -1,24 +1,28 @@
 import { setMaxListeners } from 'node:events';
 import { explain, NotifyError } from '../../base/notify-error.js';
-import { aborted, backoffMs, closeQuietly, pause, unlessAborted } from '../../base/waiting.js';
+import { aborted, backoffMs, closeQuietly, pause, unlessAborted, within } from '../../base/waiting.js';
 import type { ChangeStamp } from '../batch/batch-reader.js';
 import type { DatabaseConfig } from '../config/types.js';
 import type { Log, Memory } from '../contract/plugin.js';
-import type { Gap, RowChunk, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
+import type { Gap, Inspection, RowChunk, SourcePlugin, SourceSession, TableRequest } from '../contract/source.js';
 import { type TableName, type TableShape, tableLabel } from '../contract/table.js';
 import type { Journal } from '../journal/journal.js';
 import { stampAt } from '../journal/journal-cursor.js';
-import { errorFields, Problem } from '../problem.js';
+import { Problem } from '../problem.js';
+import type { GapLog } from '../status/gap-log.js';
 import { JournalSink, type SinkListener } from './journal-sink.js';
 import { TableWatches } from './table-watches.js';
 
 const LONGEST_WAIT_MS = 3000;
+const INSPECT_EVERY_MS = 2000;
+const INSPECT_DEADLINE_MS = 500;
 
 export interface CaptureContext extends Omit<SinkListener, 'gap'> {
   readonly plugin: SourcePlugin;
   readonly journal: Journal;
   readonly memory: Memory;
   readonly log: Log;
+  readonly gaps: GapLog;
   readonly ownerId: string;
   readonly takeOver: boolean;
   /** The state of the database or of one of its tables has changed. */
@@ -42,6 +46,9 @@ export class Capture {
   #live: { readonly session: SourceSession; readonly over: AbortController } | undefined;
   #confirmed: string | undefined;
   #takeOver: boolean;
+  #inspection: Inspection = {};
+  #inspecting: Promise<unknown> = Promise.resolve();
+  #nextInspectionMs = 0;
 
   /** Starts once `previous`, the capture that it replaces, has stopped. */
   constructor(config: DatabaseConfig, context: CaptureContext, previous: Promise<unknown>) {
@@ -68,6 +75,24 @@ export class Capture {
 
   readRows(table: TableName, from: string | undefined): Promise<RowChunk> {
     return this.#ask((session) => session.readRows?.(table, from) ?? Promise.reject(this.#cannotReadRows()));
+  }
+
+  get isConnected(): boolean {
+    return this.#live !== undefined;
+  }
+
+  /** The latest that the database has said. However often this is called, it is asked one question at a time, and rarely. */
+  async inspect(): Promise<Inspection> {
+    if (performance.now() >= this.#nextInspectionMs) {
+      this.#nextInspectionMs = Infinity;
+      const answer = this.#ask(async (session) => (await session.inspect?.()) ?? {}).catch(() => ({}));
+      this.#inspecting = answer.then((inspection) => {
+        this.#inspection = inspection;
+        this.#nextInspectionMs = performance.now() + INSPECT_EVERY_MS;
+      });
+    }
+    await within(INSPECT_DEADLINE_MS, this.#inspecting, () => {});
+    return this.#inspection;
   }
 
   /** Why entries cannot have existing rows, if that is known. */
@@ -183,7 +208,7 @@ export class Capture {
   #noteGap(gap: Gap): void {
     this.lastGap = { gap, stamp: stampAt(this.journal, this.journal.head - 1) };
     const table = gap.table && tableLabel(gap.table);
-    this.#context.log.error({ table, ...errorFields(new NotifyError(gap)) }, 'gap');
+    this.#context.gaps.report(new NotifyError(gap), { database: this.config.name, table });
   }
 
   #explain(thrown: unknown): NotifyError {

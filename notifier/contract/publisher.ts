@@ -5,6 +5,8 @@ export type Qos = 0 | 1 | 2;
 export interface PublisherPlugin extends Connector {
   /** Asks for each message's `key`. An update that changes the key is then a delete and an insert. */
   readonly keyed?: boolean;
+  /** For `check`: throws if the broker would not take a connection. It publishes nothing, and disturbs no running host. */
+  probe?(settings: Settings, signal: AbortSignal): Promise<void>;
   /** Prepares what outlives a connection. After a failure the host backs off and calls it again. */
   open(settings: Settings, context: PublisherContext): Promise<Publisher>;
 }

@@ -1,3 +1,4 @@
+import type { NotifyError } from '../../base/notify-error.js';
 import type { Connector, Log, Memory, Settings } from './plugin.js';
 import type { TableName, TableShape } from './table.js';
 
@@ -62,8 +63,35 @@ export interface SourceSession {
   readRows?(table: TableName, from: string | undefined): Promise<RowChunk>;
   /** Everything flushed up to `position` is on disk, so the database may forget it. */
   confirm(position: string): void;
+  /** For `status`, at most every few seconds, and for `check`. Read-only, and it may come before `start`. */
+  inspect?(): Promise<Inspection>;
+  /** For `init`: the tables that could be captured. Read-only. */
+  listTables?(): Promise<readonly TableName[]>;
+  /** For `check`: what `start` and then `watch` of these tables would do, and all that would stop them. Read-only. */
+  plan?(tables: readonly TableName[]): Promise<SetupPlan>;
+  /**
+   * For `detach`, on a session that was not started: removes all that was set up in the database, and puts back what
+   * was changed. Without `takeOver` it refuses a database that has another owner. Returns a line for each step.
+   */
+  detach?(): Promise<readonly string[]>;
   /** Passes on the last confirmation if it can, and disconnects. Never throws or hangs. */
   close(): Promise<void>;
+}
+
+export interface Inspection {
+  /** How much of its log the database keeps for us. */
+  readonly heldLogBytes?: number | undefined;
+  /** How many changes it keeps for us in a table. */
+  readonly heldChanges?: number | undefined;
+  /** Says so if nothing bounds that while capture is paused, and something could. */
+  readonly risk?: NotifyError | undefined;
+}
+
+export interface SetupPlan {
+  /** A script that a person could run, or nothing if all is in place. */
+  readonly sql: string;
+  /** Each with the table that it concerns, if it concerns one. */
+  readonly findings: readonly { readonly error: NotifyError; readonly table?: TableName }[];
 }
 
 export interface RowChunk {

@@ -5,6 +5,7 @@ import type { Journal } from '../journal/journal.js';
 import { JournalCursor, stampAt, stampOf } from '../journal/journal-cursor.js';
 import type { Journals } from '../journal/journals.js';
 import type { StateStore } from '../state/state-store.js';
+import type { GapLog } from '../status/gap-log.js';
 import { Feed } from './feed.js';
 import { MessageMaker } from './message-maker.js';
 import { type Cursors, Outbox } from './outbox.js';
@@ -16,6 +17,7 @@ import type { Window } from './window.js';
 export interface BacklogContext {
   readonly state: StateStore;
   readonly journals: Journals;
+  readonly gaps: GapLog;
   readonly log: Log;
 }
 
@@ -26,6 +28,7 @@ export class Backlog {
   readonly maker: MessageMaker;
   readonly outbox: Outbox;
   readonly retained: RetainedTopics;
+  delivered = 0;
   readonly #context: BacklogContext;
   #feeds: Feed[] = [];
   #turn = 0;
@@ -73,7 +76,7 @@ export class Backlog {
     }
     for (const message of this.window.unfinished(this.window.unsent)) {
       const { route } = message.source;
-      if (message.stage === Stage.queued && !message.resent && route && !present.has(route)) this.#takeBack(message);
+      if (message.stage === Stage.queued && !message.resent && route && !present.has(route)) this.takeBack(message);
     }
   }
 
@@ -177,7 +180,7 @@ export class Backlog {
   refuse(message: PendingMessage, reason: string, neverSeen: boolean): void {
     const { route } = message.source;
     const feed = this.#feedFor(message);
-    this.#takeBack(message);
+    this.takeBack(message);
     if (!route || !feed) return;
     const error = new NotifyError({
       code: 'MESSAGE_REFUSED',
@@ -190,7 +193,7 @@ export class Backlog {
     if (route.refuse(error, Date.now())) route.report(this.#context.log, error, 'message refused');
     for (const other of this.window.unfinished(this.window.unsent)) {
       if (other.source.route !== route || other.stage !== Stage.queued) continue;
-      if (neverSeen || !other.resent) this.#takeBack(other);
+      if (neverSeen || !other.resent) this.takeBack(other);
     }
     feed.regroup();
   }
@@ -213,7 +216,7 @@ export class Backlog {
       stamp,
       error: { code: error.code, message: error.message, data: { bytes: message.size } },
     };
-    route.report(this.#context.log, error, 'gap');
+    this.#context.gaps.report(error, { broker: this.broker, file: route.record.file, entry: route.label });
     if (message.retain) this.retained.disown(message.topic, message.change);
     if (message.stage === Stage.queued) {
       this.maker.replace(message, route.definition, notice);
@@ -225,7 +228,8 @@ export class Backlog {
     feed.regroup();
   }
 
-  #takeBack(message: PendingMessage): void {
+  /** Drops a message from the window, and has its entry make it again. */
+  takeBack(message: PendingMessage): void {
     this.window.finish(message);
     this.outbox.markStale();
     if (message.clears) this.retained.clearLater(message.topic);

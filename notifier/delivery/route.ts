@@ -71,6 +71,7 @@ export class Route {
   hold: Hold | undefined;
   /** Refusals since its last delivery. While there are any, it sends one message at a time. */
   refusals = 0;
+  lastRefusal: NotifyError | undefined;
   /** Its messages that are waiting for an answer. */
   pending = 0;
   delivered = 0;
@@ -172,6 +173,7 @@ export class Route {
   refuse(error: NotifyError, nowMs: number): boolean {
     if (this.hold?.retryAtMs !== undefined && this.hold.retryAtMs > nowMs) return false;
     this.refusals++;
+    this.lastRefusal = error;
     this.hold = { error, retryAtMs: nowMs + backoffMs(this.refusals + 4, LONGEST_REFUSAL_WAIT_MS) };
     return this.refusals === 1;
   }

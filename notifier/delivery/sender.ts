@@ -73,6 +73,7 @@ export class Sender implements ConnectionEvents {
     this.#backlog.window.finish(message);
     this.#judge.taken(message);
     this.fruitful = true;
+    this.#backlog.delivered++;
     const { route } = message.source;
     if (!route) return;
     route.delivered++;

@@ -82,8 +82,8 @@ export class Brokers {
   }
 
   #open(name: string, routes: readonly Route[]): Backlog {
-    const { state, journals, log } = this.#context;
-    const backlog = new Backlog(name, routes, { state, journals, log: log.child({ broker: name }) });
+    const { state, journals, gaps, log } = this.#context;
+    const backlog = new Backlog(name, routes, { state, journals, gaps, log: log.child({ broker: name }) });
     this.#backlogs.set(name, backlog);
     return backlog;
   }

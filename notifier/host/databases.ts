@@ -96,12 +96,13 @@ export class Databases {
     const isSame = running?.name === config.name && running.plugin === config.plugin;
     if (isSame && isDeepStrictEqual(running.settings, config.settings)) return;
     this.#retire(journal);
-    const { state, log, takeOver } = this.#context;
+    const { state, log, gaps, takeOver } = this.#context;
     const context = {
       plugin: this.#pluginOf(config),
       journal,
       memory: state.memory(`source ${journal.id}`),
       log: log.child({ database: config.name }),
+      gaps,
       ownerId: state.id,
       takeOver,
       stored: () => this.#listener.stored(journal),

@@ -2,11 +2,13 @@ import type { Logger } from 'pino';
 import type { ConfigContext } from '../config/parse-connections.js';
 import type { Journals } from '../journal/journals.js';
 import type { StateStore } from '../state/state-store.js';
+import type { GapLog } from '../status/gap-log.js';
 
 /** What the parts of a running host share. */
 export interface HostContext extends ConfigContext {
   readonly state: StateStore;
   readonly journals: Journals;
   readonly log: Logger;
+  readonly gaps: GapLog;
   readonly takeOver: boolean;
 }

@@ -5,6 +5,7 @@ import { watchConfigFolder } from '../config/watch-config-folder.js';
 import { serveControl } from '../control/control-server.js';
 import { alwaysOn, errorFields, Problem } from '../problem.js';
 import { Snapshots } from '../snapshots/snapshots.js';
+import type { HostStatus } from '../status/types.js';
 import { Brokers } from './brokers.js';
 import type { ConnectionsFile } from './connections-file.js';
 import { Databases } from './databases.js';
@@ -13,6 +14,8 @@ import { Housekeeper } from './housekeeper.js';
 import { type HostParts, Reconciler } from './reconciler.js';
 import { resyncFile } from './resync-file.js';
 import { RouteRegistry } from './route-registry.js';
+import { type SkipRequest, skipBacklog } from './skip-backlog.js';
+import { StatusReader } from './status-reader.js';
 
 const RECHECK_MS = 500;
 const BROKER_GRACE_MS = 3000;
@@ -26,12 +29,14 @@ export class Host {
   readonly #parts: HostParts;
   readonly #reconciler: Reconciler;
   readonly #housekeeper: Housekeeper;
+  readonly #status: StatusReader;
   readonly #problem: Problem;
   readonly #watcher: { close(): Promise<void> };
   readonly #control: Promise<{ close(): Promise<void> } | undefined>;
   #snapshot: ConfigSnapshot;
   #passing: Promise<void> | undefined;
   #passAgain = false;
+  #isReady = false;
   #recheck: NodeJS.Timeout | undefined;
   #markSettled = () => {};
   #stopping: Promise<void> | undefined;
@@ -63,7 +68,16 @@ export class Host {
     this.#parts = { registry, brokers, databases, snapshots };
     this.#reconciler = new Reconciler(context, this.#parts);
     this.#housekeeper = new Housekeeper(context, this.#parts, connections.config.journal);
+    this.#status = new StatusReader(context, {
+      ...this.#parts,
+      connections,
+      reconciler: this.#reconciler,
+      housekeeper: this.#housekeeper,
+    });
+    this.#housekeeper.onRound = () => this.#status.sample();
     this.#control = serveControl(context.state.folder, {
+      status: () => this.status(),
+      skip: (request: SkipRequest) => skipBacklog(request, this.#parts, context),
       resync: (file: string) => {
         this.#housekeeper.wake();
         return resyncFile(file, this.#parts);
@@ -78,6 +92,10 @@ export class Host {
     this.#reconcile();
   }
 
+  status(): Promise<HostStatus> {
+    return this.#status.read(this.#isReady && !this.#stopping, this.#problem.error);
+  }
+
   /** Finishes what is in flight within a few seconds, and stores the rest. */
   stop(): Promise<void> {
     this.#stopping ??= this.#stop();
@@ -90,6 +108,7 @@ export class Host {
     });
     await this.#control;
     await within(BROKER_GRACE_MS, Promise.all(this.#parts.brokers.links.map((link) => link.tried)), () => {});
+    this.#isReady = true;
     if (!this.#stopping) alwaysOn(this.#context.log).info('ready');
   }
 

@@ -25,6 +25,8 @@ interface FullJournal {
  */
 export class Housekeeper {
   limits: ConnectionsConfig['journal'];
+  /** Called at the start of each round. */
+  onRound = (): void => {};
   readonly problem: Problem;
   /** Journals that have been full, and have not been down to half since. */
   readonly crowded = new Set<Journal>();
@@ -78,6 +80,7 @@ export class Housekeeper {
 
   #round(): void {
     try {
+      this.onRound();
       this.#trim();
       this.#parts.snapshots.review();
       for (const [journal, full] of this.#full) this.#relieve(journal, full);
@@ -122,11 +125,7 @@ export class Housekeeper {
       for (const resolve of full.waiters) resolve();
     } else if (overdue && !this.crowded.has(journal)) {
       this.crowded.add(journal);
-      const error = new NotifyError({
-        code: 'JOURNAL_FULL',
-        message: `The journal has reached ${this.limits.maxBytes} bytes, so capture is paused and the database's own log grows.`,
-        remedy: 'Bring back the broker or the entry that is behind, or raise journal.maxBytes. Nothing is lost.',
-      });
+      const error = journalFull(this.limits.maxBytes);
       this.#context.log.error({ database: journal.name, ...errorFields(error) }, 'journal full');
     }
   }
@@ -154,7 +153,7 @@ export class Housekeeper {
       backlog.saveAll();
       if (losers.length === 0 || this.#skipping.has(broker)) continue;
       this.#skipping.add(broker);
-      this.#context.log.error({ database: journal.name, broker, ...errorFields(error) }, 'gap');
+      this.#context.gaps.report(error, { database: journal.name, broker });
     }
     if (!spared) journal.trim(target);
     brokers.wake();
@@ -164,4 +163,12 @@ export class Housekeeper {
     const remedy = 'Check the disk of the state folder. It is tried again.';
     this.problem.report(explain(thrown, { code: 'STATE_WRITE_FAILED', message: 'The state cannot be saved', remedy }));
   }
+}
+
+export function journalFull(maxBytes: number): NotifyError {
+  return new NotifyError({
+    code: 'JOURNAL_FULL',
+    message: `The journal has reached ${maxBytes} bytes, so capture is paused and the database's own log grows.`,
+    remedy: 'Bring back the broker or the entry that is behind, or raise journal.maxBytes. Nothing is lost.',
+  });
 }

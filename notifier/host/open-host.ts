@@ -5,6 +5,7 @@ import { Journals } from '../journal/journals.js';
 import { PluginLoader, type PluginOptions } from '../plugins/plugin-loader.js';
 import { openState } from '../state/open-state.js';
 import type { StateStore } from '../state/state-store.js';
+import { GapLog } from '../status/gap-log.js';
 import { ConnectionsFile } from './connections-file.js';
 import { Host } from './host.js';
 import type { HostContext } from './host-context.js';
@@ -38,6 +39,7 @@ export async function openHost(options: HostOptions): Promise<Host> {
       },
       state,
       journals: new Journals(state),
+      gaps: new GapLog(state, log),
       log,
       takeOver,
     };

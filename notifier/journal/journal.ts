@@ -36,6 +36,8 @@ export class Journal {
   head: number;
   tail: number;
   sizeBytes: number;
+  /** Changes that the source has stored since the host started. */
+  captured = 0;
   /** Given each batch that the source stores. */
   onCapture: ((bytes: Buffer) => void) | undefined;
   readonly #state: StateStore;
@@ -65,6 +67,7 @@ export class Journal {
     this.epoch = epoch;
     this.position = position;
     this.#extend(batch);
+    this.captured += batch.count;
     this.onCapture?.(batch.bytes);
   }
 

@@ -1,0 +1,157 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { Capture } from '../capture/capture.js';
+import { tableLabel } from '../contract/table.js';
+import type { Backlog } from '../delivery/backlog.js';
+import type { Route } from '../delivery/route.js';
+import { Rates } from '../status/rates.js';
+import type { BrokerStatus, DatabaseStatus, EntryStatus, FileStatus, HostStatus } from '../status/types.js';
+import type { ConnectionsFile } from './connections-file.js';
+import type { HostContext } from './host-context.js';
+import { type Housekeeper, journalFull } from './housekeeper.js';
+import { type Behind, measureLag } from './measure-lag.js';
+import type { HostParts, Reconciler } from './reconciler.js';
+import type { TableFile } from './table-file.js';
+
+const NOT_BEHIND: Behind = { backlog: 0, lagSeconds: 0 };
+
+export interface StatusParts extends HostParts {
+  readonly connections: ConnectionsFile;
+  readonly reconciler: Reconciler;
+  readonly housekeeper: Housekeeper;
+}
+
+/** Describes a running host. It works only when it is asked, apart from a sample of the counters now and then. */
+export class StatusReader {
+  readonly #context: HostContext;
+  readonly #parts: StatusParts;
+  readonly #rates = new Rates();
+  readonly #startedAt = new Date().toISOString();
+
+  constructor(context: HostContext, parts: StatusParts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  sample(): void {
+    const { registry, brokers, databases } = this.#parts;
+    const counts = () => [
+      ...[...registry.routes, ...brokers.backlogs].map((counter) => [counter, counter.delivered] as const),
+      ...databases.all.map(({ journal }) => [journal, journal.captured] as const),
+    ];
+    this.#rates.sample(counts, performance.now());
+  }
+
+  /** `failure` is what keeps the host from applying its config, if anything. */
+  async read(ready: boolean, failure: NotifyError | undefined): Promise<HostStatus> {
+    const { connections, reconciler, housekeeper, brokers: all } = this.#parts;
+    const databases = await Promise.all(this.#parts.databases.all.map((capture) => this.#database(capture)));
+    const now = new Date();
+    const backlogs = all.backlogs.filter(({ broker, feeds }) => all.linkOf(broker) || feeds.length > 0);
+    const lags = backlogs.map((backlog) => measureLag(backlog, now.getTime()));
+    const brokers = backlogs.map((backlog, index) => this.#broker(backlog, lags[index]?.total ?? NOT_BEHIND));
+    const behind = new Map(lags.flatMap(({ routes }) => [...routes]));
+    const files = [...reconciler.files.values()]
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+      .map((file) => this.#file(file, behind));
+    const faults = [failure, housekeeper.problem.error].filter((error) => error !== undefined);
+    const healthy =
+      faults.length === 0 &&
+      databases.every(({ state }) => state === 'capturing' || state === 'idle') &&
+      brokers.every(({ state }) => state === 'connected') &&
+      files.every(({ entries }) => entries.every(({ state }) => state === 'running'));
+    const errors = [...faults, ...connections.errors, reconciler.folderProblem.error].flatMap(
+      (error) => error?.toJSON() ?? [],
+    );
+    const { serverName } = connections.config;
+    const times = { startedAt: this.#startedAt, now: now.toISOString() };
+    return { serverName, ...times, ready, healthy, errors, files, databases, brokers, gaps: this.#context.gaps.recent };
+  }
+
+  async #database(capture: Capture): Promise<DatabaseStatus> {
+    const { journal, config } = capture;
+    const { housekeeper } = this.#parts;
+    const { maxBytes, whenFull } = housekeeper.limits;
+    const { heldLogBytes, heldChanges, risk } = await capture.inspect();
+    const full = housekeeper.crowded.has(journal) && !housekeeper.hasRoom(journal) ? journalFull(maxBytes) : undefined;
+    const tableErrors = capture.tables.all.map(({ problem }) => problem.error);
+    const resting = capture.isConnected && capture.tables.all.length === 0 ? 'idle' : 'connecting';
+    const working = full ? 'paused' : 'capturing';
+    return {
+      name: config.name,
+      type: config.type,
+      state: capture.problem.error ? 'failing' : capture.capturing ? working : resting,
+      error: (capture.problem.error ?? full)?.toJSON(),
+      warnings: [...tableErrors, whenFull === 'pause' ? risk : undefined].flatMap((error) => error?.toJSON() ?? []),
+      captured: journal.captured,
+      perSecond: this.#rates.perSecond(journal, journal.captured, performance.now()),
+      journalBytes: journal.sizeBytes,
+      journalMaxBytes: maxBytes,
+      heldLogBytes,
+      heldChanges,
+    };
+  }
+
+  #broker(backlog: Backlog, behind: Behind): BrokerStatus {
+    const { broker: name } = backlog;
+    const link = this.#parts.brokers.linkOf(name);
+    const isConfigured = this.#parts.connections.config.brokers.some((broker) => broker.name === name);
+    const error = isConfigured ? link?.problem.error : brokerMissing(name);
+    return {
+      name,
+      type: link?.config.type,
+      state: link?.connected ? 'connected' : error ? 'failing' : 'connecting',
+      error: error?.toJSON(),
+      inFlight: backlog.window.inFlight,
+      ...this.#throughput(backlog),
+      ...behind,
+    };
+  }
+
+  #file({ name, outcome, good }: TableFile, behind: ReadonlyMap<Route, Behind>): FileStatus {
+    const routes = this.#parts.registry.routes.filter(({ record }) => record.file === name);
+    return {
+      name,
+      state: outcome.state,
+      waitingFor: outcome.state === 'waiting' ? outcome.reason : undefined,
+      errors: outcome.state === 'rejected' ? outcome.errors.map((error) => error.toJSON()) : [],
+      database: good?.config?.database.name,
+      table: good && tableLabel(good.table),
+      entries: routes.map((route) => this.#entry(route, behind.get(route) ?? NOT_BEHIND)),
+    };
+  }
+
+  #entry(route: Route, behind: Behind): EntryStatus {
+    const { id, record, hold } = route;
+    const entry = route.definition?.entry;
+    const reading = this.#parts.snapshots.readingOf(route);
+    const progress = reading?.snapshot.progress;
+    const error = hold?.error ?? (route.refusals > 0 ? route.lastRefusal : undefined) ?? reading?.problem.error;
+    const isStopped = !entry || (hold !== undefined && hold.retryAtMs === undefined);
+    return {
+      id,
+      name: entry?.name,
+      topic: entry?.topic ?? '',
+      broker: record.broker,
+      qos: entry?.qos ?? 0,
+      filtered: entry?.filter !== undefined,
+      state: isStopped ? 'stopped' : error ? 'retrying' : 'running',
+      error: error?.toJSON(),
+      existingRows: record.existing && { read: progress?.rows ?? 0, estimated: progress?.estimatedRows },
+      ...this.#throughput(route),
+      ...behind,
+    };
+  }
+
+  #throughput(counter: { readonly delivered: number }): { delivered: number; perSecond: number } {
+    const { delivered } = counter;
+    return { delivered, perSecond: this.#rates.perSecond(counter, delivered, performance.now()) };
+  }
+}
+
+function brokerMissing(name: string): NotifyError {
+  return new NotifyError({
+    code: 'BROKER_NOT_CONFIGURED',
+    message: `Entries are keeping their backlog for the broker "${name}", which has left the connections file.`,
+    remedy: 'Put it back, or edit or remove the table files that name it.',
+  });
+}
