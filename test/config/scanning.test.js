@@ -29,7 +29,7 @@ it('a large folder that has been quiet is not read again, yet each change is fou
   assert.equal(edited(await scanner.scan()), 3);
 
   for (let n = 0; n < 250; n++) write(`dbnotify/${n}.json`, '{22}');
-  await scanner.scan();
-  await scanner.scan();
+  // The files take turns, eight to a scan.
+  for (let scans = 1; scans < 252 / 8; scans++) await scanner.scan();
   assert.equal(edited(await scanner.scan()), 250);
 });

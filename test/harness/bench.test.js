@@ -88,7 +88,7 @@ test(
     const { results } = JSON.parse(readFileSync(file, 'utf8'));
     assert.deepEqual(
       results['backlog-qos0']['bare-drain'].map(({ changes }) => changes),
-      [2000, 2000],
+      [4000, 4000],
     );
     for (const name of ['dbnotify', 'plain-libraries']) {
       const { messageBytes } = results['backlog-qos2'][name][1];

@@ -1,0 +1,38 @@
+import { type Command, Option } from 'commander';
+
+/** Declares the commands. Each is loaded only when it is run, so that none pays for another's libraries. */
+export function addCommands(program: Command): void {
+  const bare = (name: string, summary: string, example: string) =>
+    program
+      .command(name)
+      .description(summary)
+      .addHelpText('after', `\nExample:\n  dbnotify ${name} ${example}`.trimEnd());
+  const command = (name: string, summary: string, example: string) =>
+    bare(name, summary, example)
+      .option('--config <dir>', 'the config folder', './config')
+      .option('--state <dir>', 'the state folder', './.dbnotify');
+
+  // Its folders have no defaults, so that it never touches a real set-up by accident.
+  bare('demo', 'Watch rows enter, change in and leave a view of a sample shop. Needs no server.', '--config sample')
+    .option('--config <dir>', 'a new or empty folder for the sample, which is kept (default: a temporary one)')
+    .option('--state <dir>', 'a new or empty state folder, which is kept (default: a temporary one)')
+    .action(async (options) => (await import('./demo.js')).demo(options));
+
+  command('run', 'Capture and publish changes until stopped.', '--config /etc/dbnotify --state /var/lib/dbnotify')
+    .addOption(new Option('--http <address>', 'serve no HTTP').choices(['off']))
+    .option('--take-over', 'claim databases that belong to another state folder, and report a gap')
+    .action(async (options) => (await import('./run.js')).run(options));
+
+  command('status', 'Show the state, rate, lag and last error of every file, database and broker.', '--json')
+    .option('--json', 'print it all as JSON')
+    .action(async (options) => (await import('./status.js')).status(options));
+
+  command('resync', "Send a table file's existing rows again.", 'orders.json')
+    .argument('<file>', 'the name or path of a table file')
+    .action(async (file, options) => (await import('./resync.js')).resync(file, options));
+
+  command('skip', 'Move a stuck entry or broker past the change that blocks it, and report a gap.', 'plant --all')
+    .argument('<name>', "a broker's name, an entry's name, or an unnamed entry's topic")
+    .option('--all', 'drop its whole backlog')
+    .action(async (name, options) => (await import('./skip.js')).skip(name, options));
+}

@@ -1,0 +1,17 @@
+const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB'];
+
+export const formatCount = (count: number): string => count.toLocaleString('en-US', { maximumFractionDigits: 1 });
+
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
+  return `${formatCount(bytes / 1000 ** power)} ${BYTE_UNITS[power]}`;
+}
+
+export function formatSeconds(seconds: number): string {
+  if (seconds < 120) return `${formatCount(seconds)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
