@@ -1,4 +1,5 @@
 import type { Plugin } from '../notifier/contract/plugin-definition.js';
+import { kafkaPublisher } from '../publishers/kafka/index.js';
 import { mqttPublisher } from '../publishers/mqtt/index.js';
 import { postgresSource } from '../sources/postgres/index.js';
 import { sqliteSource } from '../sources/sqlite/index.js';
@@ -7,5 +8,5 @@ export const builtIns: Plugin = {
   name: 'dbnotify',
   contractVersion: 1,
   sources: [postgresSource, sqliteSource],
-  publishers: [mqttPublisher],
+  publishers: [mqttPublisher, kafkaPublisher],
 };

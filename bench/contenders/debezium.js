@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { removeFolder, tempFolder } from '../../test/support/folders.js';
+import { fetchJars } from '../../test/support/maven.js';
 import { outputOf, startProcess } from '../../test/support/processes.js';
 import { toolsFolder } from '../../test/support/programs.js';
 import { ensureInstalled } from '../ensure-installed.js';
@@ -54,11 +55,8 @@ export const debezium = {
   async install() {
     await ensureInstalled(['default-jdk-headless'], () => outputOf('javac', ['-version']));
     if (existsSync(join(FOLDER, 'Publisher.class'))) return;
-    await ensureInstalled(['maven'], () => outputOf('mvn', ['--version']));
     console.error('Installing Debezium from Maven Central…');
-    const goal = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
-    const folders = [`-Dmaven.repo.local=${join(toolsFolder, 'maven')}`, `-DoutputDirectory=${FOLDER}`];
-    await outputOf('mvn', ['-B', '-q', '-f', POM, ...folders, goal], { timeoutMs: 900_000 });
+    fetchJars(POM, FOLDER);
     await outputOf('javac', ['-proc:none', '-cp', CLASS_PATH, '-d', FOLDER, SOURCE]);
   },
 

@@ -47,6 +47,13 @@ const RECIPES = {
     debian: version ? `postgresql-${version}` : 'postgresql',
     conda: version ? `postgresql=${version}` : 'postgresql',
   }),
+  java: () => ({
+    file: 'java',
+    suits: (path) => Number(/\d+/.exec(outputOf(path, '--version'))?.[0]) >= 17,
+    debian: 'default-jre-headless',
+    conda: 'openjdk',
+  }),
+  mvn: () => ({ file: 'mvn', debian: 'maven', conda: 'maven' }),
   mosquitto: () => ({ file: 'mosquitto', debian: 'mosquitto', conda: 'mosquitto' }),
   mosquitto_passwd: () => ({ file: 'mosquitto_passwd', debian: 'mosquitto', conda: 'mosquitto' }),
   mosquitto_pub: () => ({ file: 'mosquitto_pub', debian: 'mosquitto-clients', conda: 'mosquitto' }),

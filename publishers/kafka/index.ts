@@ -1,0 +1,14 @@
+import { checkKafkaSettings } from '../../base/kafka-settings.js';
+import type { PublisherPlugin } from '../../notifier/contract/publisher.js';
+import { type KafkaPublisherSettings, settings } from './settings.js';
+
+export const kafkaPublisher: PublisherPlugin = {
+  type: 'kafka',
+  keyed: true,
+  settings,
+  checkSettings: checkKafkaSettings,
+  async open(settings: KafkaPublisherSettings, { memory }) {
+    const { KafkaPublisher } = await import('./kafka-publisher.js');
+    return new KafkaPublisher(settings, memory);
+  },
+};

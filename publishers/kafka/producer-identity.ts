@@ -1,0 +1,80 @@
+/**
+ * Keeps a request that we gave up on from landing behind newer ones, where it would leave a stale row as the last of
+ * its key. Sending one request at a time cannot do that, since the network may still hold one from a dead connection
+ * or process. So each connection writes under the same stored producer id with a higher epoch, and Kafka refuses the
+ * lower ones.
+ *
+ * Kafka acknowledges and drops a batch whose numbers it has seen. So no number is used twice in an epoch, an epoch is
+ * stored before it is used, and an id is kept only while a request of ours may be on its way.
+ */
+import { setTimeout as delay } from 'node:timers/promises';
+import { NotifyError } from '../../base/notify-error.js';
+import { backoffMs } from '../../base/waiting.js';
+import type { Memory } from '../../notifier/contract/plugin.js';
+import type { Batch, Cluster, NumberedBatch, Producer } from './cluster.js';
+import { noProducerId } from './connection-errors.js';
+
+/** Holds the format's version, the producer id, the epoch and the cluster's id. */
+const KEY = 'kafkaProducer';
+const FORMAT = 1;
+const LAST_EPOCH = 32_766;
+const SEQUENCES = 2 ** 31;
+const TRIES = 6;
+
+export class ProducerIdentity {
+  producer: Producer = { id: -1n, epoch: -1 };
+  readonly #cluster: Cluster;
+  readonly #clusterId: string;
+  readonly #memory: Memory;
+  readonly #sequences = new Map<string, number>();
+
+  constructor(cluster: Cluster, clusterId: string, memory: Memory) {
+    this.#cluster = cluster;
+    this.#clusterId = clusterId;
+    this.#memory = memory;
+  }
+
+  /** Starts an epoch. Call it before the first batch, and after any that failed. */
+  async advance(): Promise<void> {
+    const last = this.#stored();
+    const next = last && last.epoch < LAST_EPOCH ? { id: last.id, epoch: last.epoch + 1 } : await this.#fresh();
+    this.#memory.set(KEY, `${FORMAT} ${next.id} ${next.epoch} ${this.#clusterId}`);
+    this.producer = next;
+    this.#sequences.clear();
+  }
+
+  /** Makes the next epoch that of a new id. */
+  forget(): void {
+    this.#memory.set(KEY, undefined);
+  }
+
+  number(batch: Batch): NumberedBatch {
+    const key = `${batch.topic}:${batch.partition}`;
+    const firstSequence = this.#sequences.get(key) ?? 0;
+    this.#sequences.set(key, (firstSequence + batch.records.length) % SEQUENCES);
+    return { ...batch, firstSequence };
+  }
+
+  #stored(): Producer | undefined {
+    const text = this.#memory.get(KEY) ?? '';
+    if (Number.parseInt(text, 10) > FORMAT) {
+      throw new NotifyError({
+        code: 'KAFKA_STATE_TOO_NEW',
+        message: 'A newer version of dbnotify stored the producer id of this broker',
+        remedy: 'Run that version or a later one.',
+      });
+    }
+    const [, id, epoch, clusterId] = /^\d+ (\d+) (\d+) (.*)$/.exec(text) ?? [];
+    return id && clusterId === this.#clusterId ? { id: BigInt(id), epoch: Number(epoch) } : undefined;
+  }
+
+  /** A broker that has just started has no ids to give until it has fetched a block of them. */
+  async #fresh(): Promise<Producer> {
+    for (let tries = 1; ; tries++) {
+      const answer = await this.#cluster.newProducer();
+      if (typeof answer !== 'string') return answer;
+      if (answer !== 'COORDINATOR_LOAD_IN_PROGRESS' || tries === TRIES) throw noProducerId(answer);
+      await delay(backoffMs(tries, 1000));
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { cpSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createCertificates } from './certificates.js';
+import { freePort, removeFolder, tempFolder } from './folders.js';
+import { connectKafkaClient } from './kafka-client.js';
+import { withLock } from './lock.js';
+import { fetchJars } from './maven.js';
+import { startProcess } from './processes.js';
+import { findProgram, needs, toolsFolder } from './programs.js';
+import { startProxy } from './proxy.js';
+
+/** Known to the SASL listener under PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512. */
+export const KAFKA_USER = { username: 'writer', password: 'open-sesame' };
+
+const POM = fileURLToPath(new URL('kafka-pom.xml', import.meta.url));
+const BUILD_ID = createHash('sha256').update(readFileSync(POM)).update(JSON.stringify(KAFKA_USER)).digest('hex');
+const FOLDER = join(toolsFolder, `kafka-${BUILD_ID.slice(0, 12)}`);
+/** An empty data folder, formatted once, since that takes a Java process of its own. */
+const BLANK_DATA = join(FOLDER, 'data');
+const JAVA_OPTIONS = [
+  ...'-Xmx256m -Xmn96m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData'.split(' '),
+  ...['-cp', join(FOLDER, '*'), '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'],
+  '-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info',
+];
+
+function writeConfig(file, controllerPort, settings) {
+  const all = {
+    'process.roles': 'broker,controller',
+    'node.id': 1,
+    'controller.listener.names': 'CONTROLLER',
+    'controller.quorum.voters': `1@127.0.0.1:${controllerPort}`,
+    ...settings,
+  };
+  const lines = Object.entries(all).map((pair) => `${pair.join('=')}\n`);
+  writeFileSync(file, lines.join(''));
+  return file;
+}
+
+function install() {
+  if (existsSync(BLANK_DATA)) return;
+  console.error('Installing Kafka from Maven Central…');
+  fetchJars(POM, FOLDER);
+  const draft = `${BLANK_DATA}.draft`;
+  rmSync(draft, { recursive: true, force: true });
+  // Formatting opens no port.
+  const listeners = 'PLAINTEXT://127.0.0.1:1,CONTROLLER://127.0.0.1:2';
+  const config = writeConfig(join(FOLDER, 'format.properties'), 2, { listeners, 'log.dirs': draft });
+  const { username, password } = KAFKA_USER;
+  const users = [256, 512].flatMap((bits) => ['-S', `SCRAM-SHA-${bits}=[name=${username},password=${password}]`]);
+  const args = ['kafka.tools.StorageTool', 'format', '-t', 'ZGJub3RpZnktdGVzdGluZw', '-c', config, ...users];
+  execFileSync(findProgram('java'), [...JAVA_OPTIONS, ...args], { stdio: 'pipe' });
+  renameSync(draft, BLANK_DATA);
+}
+
+/** As `needs`, for Kafka: it installs it, or skips the suite. */
+export function needsKafka() {
+  const programs = needs('java', 'openssl', ...(existsSync(BLANK_DATA) ? [] : ['mvn']));
+  if (programs.skip) return programs;
+  try {
+    withLock(`${FOLDER}.lock`, install);
+    return {};
+  } catch (error) {
+    if (process.env.CI === 'true') throw error;
+    return { skip: `Kafka is not installed. ${error.message}` };
+  }
+}
+
+/**
+ * Starts one KRaft node. `addresses` has its listeners: `plain`; `proxied`, which is `proxy` in front of
+ * `behindProxy`; `tls`, which demands a client certificate; and `sasl`, over TLS. All is allowed that `forbid` has not
+ * forbidden. The methods of `connectKafkaClient` are on the result too.
+ */
+export async function startKafka() {
+  const folder = tempFolder('kafka');
+  const certificates = await createCertificates();
+  const protocols = { plain: 'PLAINTEXT', proxied: 'PLAINTEXT', tls: 'SSL', sasl: 'SASL_SSL', controller: 'PLAINTEXT' };
+  const ports = {};
+  for (const name of Object.keys(protocols)) ports[name] = await freePort();
+  const proxy = await startProxy(ports.proxied);
+  const advertised = { ...ports, proxied: proxy.port };
+  const list = (format) => Object.keys(protocols).map((name) => `${name.toUpperCase()}:${format(name)}`);
+
+  const keystore = join(folder, 'server.pem');
+  writeFileSync(keystore, readFileSync(certificates.server.key, 'utf8') + readFileSync(certificates.server.cert));
+  cpSync(BLANK_DATA, join(folder, 'data'), { recursive: true });
+  const module = (name, options = '') => `org.apache.kafka.common.security.${name}LoginModule required ${options};`;
+  const plainUser = `user_${KAFKA_USER.username}="${KAFKA_USER.password}"`;
+  const config = writeConfig(join(folder, 'server.properties'), ports.controller, {
+    'log.dirs': join(folder, 'data'),
+    listeners: list((name) => `//127.0.0.1:${ports[name]}`),
+    'advertised.listeners': list((name) => `//127.0.0.1:${advertised[name]}`),
+    'listener.security.protocol.map': list((name) => protocols[name]),
+    'inter.broker.listener.name': 'PLAIN',
+    'ssl.keystore.type': 'PEM',
+    'ssl.keystore.location': keystore,
+    'ssl.truststore.type': 'PEM',
+    'ssl.truststore.location': certificates.ca,
+    'listener.name.tls.ssl.client.auth': 'required',
+    'listener.name.sasl.sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512',
+    'listener.name.sasl.plain.sasl.jaas.config': module('plain.Plain', plainUser),
+    'listener.name.sasl.scram-sha-256.sasl.jaas.config': module('scram.Scram'),
+    'listener.name.sasl.scram-sha-512.sasl.jaas.config': module('scram.Scram'),
+    'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
+    'allow.everyone.if.no.acl.found': true,
+    'super.users': 'User:ANONYMOUS',
+    'num.partitions': 3,
+    'num.network.threads': 1,
+    'num.io.threads': 2,
+    'log.cleaner.dedupe.buffer.size': 2 ** 21,
+    'log.index.size.max.bytes': 2 ** 16,
+    'broker.heartbeat.interval.ms': 200,
+    'controller.quorum.election.timeout.ms': 200,
+  });
+
+  const server = startProcess(findProgram('java'), [...JAVA_OPTIONS, 'kafka.Kafka', config]);
+  const started = () => server.lines.some((line) => line.includes('Kafka Server started'));
+  await server.waitUntil(started, 'Kafka to start', { timeoutMs: 120_000 });
+  const client = await connectKafkaClient(ports.plain);
+  return {
+    ...client,
+    addresses: Object.fromEntries(
+      Object.entries({ ...advertised, behindProxy: ports.proxied }).map(([name, port]) => [name, `127.0.0.1:${port}`]),
+    ),
+    certificates,
+    proxy,
+    log: server.lines,
+    async close() {
+      await client.close();
+      await proxy.close();
+      await server.stop('SIGKILL');
+      removeFolder(folder);
+    },
+  };
+}
