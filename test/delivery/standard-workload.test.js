@@ -47,7 +47,7 @@ describe("the standard workload, on Mosquitto's default in-flight limit", needs(
 
       const host = await project.start().ready();
       await database.query("select pg_create_logical_replication_slot('history', 'test_decoding')");
-      await writeOrders(database, { changes: CHANGES });
+      await writeOrders(database, { changes: CHANGES, base: 0 });
       await host.waitUntil(() => arrived.length >= CHANGES, 'every change', { timeoutMs: 150_000 });
       assert.equal(await host.stop(), 0);
       const history = await readHistory(database);

@@ -41,14 +41,21 @@ describe('a demo whose usual port is taken', () => {
 
   test('serves other subscribers on the port that it names', async () => {
     assert.notEqual(new URL(demo.url).port, '1884');
-    const subscriber = await subscribe(demo.url);
+    const subscriber = await subscribe(demo.url, 'shop/to-pack');
     const [message] = await subscriber.waitFor(1).finally(() => subscriber.close());
     assert.equal(message.json.tableName, 'orders');
   });
 
+  test('gives a late subscriber the rows of its live view', async () => {
+    await demo.line(/shop\/low-stock\/clock/);
+    const subscriber = await subscribe(demo.url, 'shop/low-stock/clock');
+    const [{ retain, json }] = await subscriber.waitFor(1).finally(() => subscriber.close());
+    assert.deepEqual([retain, json.existing, json.fields[1].afterValue], [true, true, 2]);
+  });
+
   test('shows a row enter the view, change in it and leave it', async () => {
     await demo.line(/- delete/);
-    const diffs = demo.child.lines.filter((text) => /^\S+ [-+~] /.test(text)).map((text) => text.slice(9));
+    const diffs = demo.child.lines.filter((text) => /^\S+ [-+~] \w+ shop\/to-pack/.test(text)).map((text) => text.slice(9));
     assert.deepEqual(diffs.slice(0, 3), [
       '+ insert shop/to-pack  id=1 item="lamp" status="paid" total=127',
       '~ update shop/to-pack  id=1 item="lamp" status="paid" total=127 → 152',
