@@ -20,7 +20,7 @@ test('the folder table has a row for every source file, and no row without one',
 });
 
 test('imports follow the folder table', () => {
-  assert.ok(imports.get('bin/dbnotify.ts').includes('bin/run.ts'), 'imports are found');
+  assert.ok(imports.get('bin/commands.ts').includes('bin/run.ts'), 'imports are found');
   const strays = [...imports].flatMap(([path, targets]) => {
     const allowed = rows.find(({ folder }) => path.startsWith(folder))?.allowed ?? [];
     const isAllowed = (target) => allowed.some((folder) => target.startsWith(folder));
