@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { unlink } from 'node:fs/promises';
 import { createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { type ErrorDetails, explain, NotifyError } from '../../base/notify-error.js';
@@ -27,7 +27,8 @@ export async function serveControl(stateDir: string, commands: ControlCommands):
     socket.on('error', () => socket.destroy());
   });
   try {
-    if (process.platform !== 'win32') rmSync(path, { force: true });
+    // A killed host leaves its socket. After `rm` on one, Node 20 no longer resolves links in imports.
+    if (process.platform !== 'win32') await unlink(path).catch(() => {});
     await once(server.listen(path), 'listening');
   } catch (error) {
     release();
