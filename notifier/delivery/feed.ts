@@ -145,6 +145,7 @@ export class Feed {
         if (takes(member, change, position, track)) this.#mark(member, change, position, maker);
       return;
     }
+    if (kind === 'truncate') this.changed = true;
     const { index, misfits } = table.forShape(change.shapeId);
     for (const { member, compiled } of index.candidates(change)) {
       if (!takes(member, change, position, track)) continue;
@@ -170,7 +171,7 @@ export class Feed {
       route.setExisting({ snapshot: change.snapshot, start: position });
     } else {
       // Whatever is still in the view has been published since the start.
-      maker.retained.sweep(route.id, route.record.existing?.start ?? 0);
+      maker.dropRowsBefore(route, route.record.existing?.start ?? 0);
     }
     this.changed = true;
   }

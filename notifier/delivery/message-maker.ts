@@ -4,7 +4,7 @@ import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
 import type { RetainedTopics } from './retained-topics.js';
-import { ALL_PARTS, type Notice, type RouteDefinition } from './route.js';
+import { ALL_PARTS, type Notice, type Route, type RouteDefinition } from './route.js';
 import type { Member } from './route-table.js';
 import type { Window } from './window.js';
 
@@ -18,7 +18,7 @@ const NO_PAYLOAD = Buffer.alloc(0);
 
 /** Renders messages into a window, each marked with where it came from, and counts them against one turn's allowance. */
 export class MessageMaker {
-  readonly retained: RetainedTopics;
+  readonly #retained: RetainedTopics;
   readonly #window: Window;
   readonly #writer: MessageWriter;
   #source = NO_SOURCE;
@@ -35,7 +35,7 @@ export class MessageMaker {
 
   constructor(window: Window, retained: RetainedTopics) {
     this.#window = window;
-    this.retained = retained;
+    this.#retained = retained;
     this.#writer = new MessageWriter((address, bytes, start, end) => this.#add(address, bytes, start, end));
   }
 
@@ -71,7 +71,18 @@ export class MessageMaker {
     this.#begin(source, position);
     this.#isLiveView = compiled.isLiveView;
     compiled.render(change, this.#writer);
-    if (compiled.isLiveView && change.kind === 'truncate') this.retained.sweep(source.route.id, position);
+    if (!compiled.isLiveView) return;
+    const { route } = source;
+    const { sweptBefore = 0 } = route.record;
+    if (change.kind === 'truncate') this.dropRowsBefore(route, position);
+    else if (position < sweptBefore) this.#retained.sweep(route.id, sweptBefore);
+  }
+
+  /** Clears the rows of a live view that were last set before `position`, and any such that is redone later. */
+  dropRowsBefore(route: Route, position: number): void {
+    route.record.sweptBefore = Math.max(route.record.sweptBefore ?? 0, position);
+    route.dirty = true;
+    this.#retained.sweep(route.id, position);
   }
 
   /** An `error` message for a gap in the journal at `position`, or without one for a notice that a route owes. */
@@ -83,10 +94,10 @@ export class MessageMaker {
 
   /** Clears topics that have dropped out of live views, with at most half of the room. Returns whether there were any. */
   sweep(): boolean {
-    const topics = this.retained.takeStale(Math.ceil(this.#room / 2));
+    const topics = this.#retained.takeStale(Math.ceil(this.#room / 2));
     for (const topic of topics) {
       this.#begin(NO_SOURCE, -1);
-      this.retained.clear(topic);
+      this.#retained.clear(topic);
       this.#add({ topic, qos: 1, retain: true }, NO_PAYLOAD, 0, 0);
     }
     return topics.length > 0;
@@ -125,7 +136,7 @@ export class MessageMaker {
     this.#room = this.#window.switchesQos(message) ? 0 : this.#room - 1;
     this.#bytesLeft -= end - start;
     if (!this.#isLiveView || !message.retain) return;
-    if (message.clears) this.retained.clear(message.topic);
-    else this.retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
+    if (message.clears) this.#retained.clear(message.topic);
+    else this.#retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
   }
 }

@@ -50,7 +50,14 @@ export interface RouteRecord {
   /** The change at which subscribers were last told that the entry no longer fits. */
   toldAt?: number;
   /** Enough of the entry to tell, also after a restart, what an edit has changed. */
-  known?: { readonly digest: string; readonly retainsOn: string | undefined; readonly includesExisting: boolean };
+  known?: {
+    readonly digest: string;
+    readonly retainsOn: string | undefined;
+    readonly includesExisting: boolean;
+    readonly filter?: string;
+  };
+  /** Rows of earlier changes have left its live view, by a truncate or a snapshot, even if they are yet to be redone. */
+  sweptBefore?: number;
   /** Present while it is owed the table's existing rows. */
   existing?: ExistingRows | undefined;
 }
@@ -78,6 +85,8 @@ export class Route {
   #definition: RouteDefinition | undefined;
   #noted: RouteDefinition | undefined;
   readonly #compiled = new Map<TableShape, CompiledRoute | NotifyError>();
+  /** The topics of `record.redo`. Absent if that is from before a restart. */
+  #redoTopics: Set<string> | undefined;
 
   constructor(id: number, record: RouteRecord) {
     this.id = id;
@@ -148,16 +157,27 @@ export class Route {
     const digest = entryDigest(entry, origin);
     if (digest === before?.digest) return false;
     const retainsOn = entry.retain ? entry.topic : undefined;
-    record.known = { digest, retainsOn, includesExisting: entry.includeExistingRecords };
+    const filter = entry.filter?.source ?? '';
+    record.known = { digest, retainsOn, includesExisting: entry.includeExistingRecords, filter };
     record.redo = [...new Set(record.redo.map(([change]) => change))].map((change) => [change, ALL_PARTS]);
     this.dirty = true;
     if (!entry.includeExistingRecords) this.setExisting(undefined);
     else if (entry.retain || record.existing || !before?.includesExisting) this.resync();
-    return before?.retainsOn !== undefined && before.retainsOn !== retainsOn;
+    // No change would ever clear a row that the new filter leaves out, and without a snapshot none can be told apart.
+    const strandsRows = !entry.includeExistingRecords && (before?.filter ?? filter) !== filter;
+    return before?.retainsOn !== undefined && (before.retainsOn !== retainsOn || strandsRows);
   }
 
-  redoLater(change: number, part: number): void {
+  /** Whether a message that is yet to be redone could put an older row over that of `change` on `topic`. */
+  mayOverwrite(change: number, topic: Buffer): boolean {
+    const [first] = this.record.redo;
+    return first !== undefined && first[0] < change && (this.#redoTopics?.has(topic.toString()) ?? true);
+  }
+
+  redoLater(change: number, part: number, topic: Buffer): void {
     const { redo } = this.record;
+    if (redo.length === 0) this.#redoTopics = new Set();
+    this.#redoTopics?.add(topic.toString());
     if (redo.some(([other, its]) => other === change && (its === part || its === ALL_PARTS))) return;
     const previous = redo.findLastIndex(([other, its]) => other < change || (other === change && its < part));
     redo.splice(previous + 1, 0, [change, part]);

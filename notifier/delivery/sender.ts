@@ -77,9 +77,7 @@ export class Sender implements ConnectionEvents {
     const { route } = message.source;
     if (!route) return;
     route.delivered++;
-    // When the refused message is sent after all, it could put an older row over this one.
-    const refused = route.record.redo[0];
-    if (refused && message.retain && refused[0] < message.change) this.#backlog.resync([route]);
+    if (message.retain && route.mayOverwrite(message.change, message.topic)) this.#backlog.resync([route]);
     if (route.refusals > 0 && route.pending === 0 && (route.hold?.retryAtMs ?? 0) <= Date.now()) route.refusals = 0;
   }
 
@@ -172,8 +170,8 @@ export class Sender implements ConnectionEvents {
   }
 
   #giveUp(message: PendingMessage, { reason, tooLarge }: Refusal, hungUp: boolean): void {
-    if (tooLarge) this.#backlog.replace(message, reason);
-    else this.#backlog.refuse(message, reason, hungUp);
+    if (tooLarge) this.#backlog.undelivered.replace(message, reason);
+    else this.#backlog.undelivered.refuse(message, reason, hungUp);
   }
 
   #answer(sequence: number): PendingMessage | undefined {

@@ -177,7 +177,7 @@ export class Reconciler {
       return config.entries.map((entry) => ({ file, entry, origin, journal, table, missed }));
     });
     const dormant = new Set(files.filter(({ good }) => good && !good.config).map(({ name }) => name));
-    registry.apply(wanted, dormant, (route) => brokers.backlogOf(route.record.broker).handOver(route));
+    registry.apply(wanted, dormant, (route) => brokers.backlogOf(route.record.broker).undelivered.handOver(route));
     brokers.setRoutes(registry.routes);
     state.writeDurably(() => {
       state.db.exec('DELETE FROM table_files');

@@ -67,7 +67,7 @@ function abandon(backlog: Backlog, routes: readonly Route[], target: number): bo
   const messages = backlog.window
     .unfinished()
     .filter(({ source: { route }, change }) => route && routes.includes(route) && change >= 0 && change < target);
-  for (const message of messages) backlog.takeBack(message);
+  for (const message of messages) backlog.undelivered.takeBack(message);
   return messages.some(({ qos }) => qos === 2);
 }
 
