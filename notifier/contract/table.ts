@@ -39,6 +39,8 @@ export interface TableName {
 /** A table's columns at one time. Each change is read with the shape that it was written with. */
 export interface TableShape extends TableName {
   readonly columns: readonly Column[];
+  /** Two rows may share a primary key in the middle of a transaction. */
+  readonly hasDeferrableKey?: boolean;
   /** Columns that exist but that the database does not send, each with the reason. */
   readonly unavailable?: readonly { readonly name: string; readonly reason: string }[];
 }

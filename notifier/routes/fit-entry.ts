@@ -50,6 +50,9 @@ export function isLiveView(entry: EntryConfig, shape: TableShape, topicFields: r
     });
   if (entry.triggers.length < 3) throw refuse('triggers', 'all three triggers', 'Remove "triggers"');
   if (entry.qos === 0) throw refuse('QoS', 'QoS 1 or 2', 'Raise "QoS"');
+  if (shape.hasDeferrableKey) {
+    throw refuse('retain', 'a key that is not DEFERRABLE', 'Make the key NOT DEFERRABLE or remove "retain"');
+  }
   return true;
 }
 

@@ -51,16 +51,16 @@ export function correctRows(
   return index?.join() ?? rows;
 }
 
-/** Rows by primary key, or in a table without one by all their values. */
+/** Rows by primary key, or in a table without one that always holds, by all their values. */
 class RowIndex {
   readonly #width: number;
   readonly #keyColumns: readonly number[];
   readonly #isKeyed: boolean;
   readonly #rows = new Map<string, Buffer[]>();
 
-  constructor(rows: Buffer, { columns }: TableShape) {
+  constructor(rows: Buffer, { columns, hasDeferrableKey }: TableShape) {
     this.#width = columns.length;
-    this.#isKeyed = columns.some(({ keyPosition }) => keyPosition > 0);
+    this.#isKeyed = !hasDeferrableKey && columns.some(({ keyPosition }) => keyPosition > 0);
     this.#keyColumns = columns.flatMap(({ keyPosition }, index) => (keyPosition > 0 || !this.#isKeyed ? index : []));
     forEachRow(rows, (start, end, image) => this.#at(this.#keyOf(image)).push(rows.subarray(start, end)));
   }

@@ -8,7 +8,7 @@ import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
 import { createRandom } from '../support/random.js';
 import { subscribe } from '../support/subscriber.js';
-import { expectRetained } from './retained-set.js';
+import { expectRetained, readRetained } from './retained-set.js';
 import { connectionsFor, insertRange, openTable, stockFile } from './tables.js';
 
 const ROWS = 8000;
@@ -98,19 +98,69 @@ describe('existing rows', needs('postgres', 'mosquitto'), () => {
     await expectRetained(host, broker.url, 'view/#', await viewOf(table));
   });
 
+  const VIEW = { topic: 'view/{id}', retain: true, QoS: 1 };
+  const DENYING = ['topic readwrite #', 'topic deny view/7'];
+  function allowAll(broker) {
+    writeFileSync(join(broker.folder, 'acl'), `${DENYING[0]}\n`);
+    process.kill(broker.pid, 'SIGHUP');
+  }
+
   test('a view stays right when a row is too large, or is refused for a time', async (t) => {
-    const acl = ['topic readwrite #', 'topic deny view/7'];
-    const options = { rows: 5, acl, config: ['max_packet_size 2000'] };
-    const { table, broker, project } = await setUp(t, 'sqlite', { topic: 'view/{id}', retain: true, QoS: 1 }, options);
+    const options = { rows: 5, acl: DENYING, config: ['max_packet_size 2000'] };
+    const { table, broker, project } = await setUp(t, 'sqlite', VIEW, options);
     const host = await project.start().ready();
     await expectRetained(host, broker.url, 'view/#', await viewOf(table));
     await table.run(`update stock set note = '${'x'.repeat(3000)}' where id = 1; update stock set id = 7 where id = 2`);
     await table.run('update stock set id = 2 where id = 3');
     await host.waitForLog('message refused');
-    writeFileSync(join(broker.folder, 'acl'), `${acl[0]}\n`);
-    process.kill(broker.pid, 'SIGHUP');
+    allowAll(broker);
     const { 'view/1': _tooLarge, ...rest } = await viewOf(table);
     await expectRetained(host, broker.url, 'view/#', rest);
+  });
+
+  test('a row that is refused just before a truncate does not come back', async (t) => {
+    const { table, broker, project } = await setUp(t, 'postgres', VIEW, { rows: 5, acl: DENYING });
+    const host = await project.start().ready();
+    await host.waitForLog('existing rows sent');
+    await table.run(`${insertRange(7, 7)}; truncate stock`);
+    await host.waitForLog('message refused');
+    allowAll(broker);
+    await table.run(insertRange(1, 1));
+    await expectRetained(host, broker.url, 'view/#', await viewOf(table));
+  });
+
+  test('an existing row that is refused is tried again alone, and the table is not read again', async (t) => {
+    const { table, broker, project } = await setUp(t, 'sqlite', VIEW, { rows: 20, acl: DENYING });
+    const host = await project.start().ready();
+    await host.waitForLog('message refused');
+    allowAll(broker);
+    await host.waitForLog('existing rows sent');
+    await expectRetained(host, broker.url, 'view/#', await viewOf(table));
+    assert.equal(host.logs.filter(({ msg }) => msg === 'sending existing rows').length, 1);
+  });
+
+  test('a view without existing rows keeps none from before an edit of its filter', async (t) => {
+    const entry = { ...VIEW, includeExistingRecords: false };
+    const { table, broker, project } = await setUp(t, 'sqlite', entry, { rows: 3 });
+    const host = await project.start().ready();
+    await table.run('update stock set qty = 1');
+    await expectRetained(host, broker.url, 'view/#', await viewOf(table));
+    await host.applyTable('stock', stockFile({ ...entry, recordFilter: 'qty > 5' }));
+    await table.run(`delete from stock; ${insertRange(8, 8)}`);
+    await expectRetained(host, broker.url, 'view/#', await viewOf(table));
+  });
+
+  test('a deferrable key is refused for a live view, and part of a key does not make one', async (t) => {
+    const { table, broker, project } = await setUp(t, 'postgres', { topic: 'stock' }, { rows: 3 });
+    await table.run(`create table shifting (id int primary key deferrable);
+      create table halves (id int, n int, twice int generated always as (n * 2) stored, primary key (id, twice))`);
+    const host = await project.start().ready();
+    const apply = (tableName, entry) => host.applyTable(tableName, { ...stockFile(entry), tableName });
+    assert.match(JSON.stringify(await apply('shifting', VIEW)), /LIVE_VIEW_INVALID.*DEFERRABLE|DEFERRABLE.*LIVE_VIEW/);
+    // A live view could not have QoS 0.
+    assert.equal((await apply('halves', { ...VIEW, QoS: 0 })).msg, 'config applied');
+    await table.run('insert into halves values (1, 1), (1, 2); delete from halves where n = 1');
+    await host.waitUntil(async () => 'view/1' in ((await readRetained(broker.url, 'view/#')) ?? {}), 'a message');
   });
 
   test('resync explains a stopped host, an unknown file and a file without existing rows', async (t) => {

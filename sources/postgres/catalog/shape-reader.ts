@@ -63,10 +63,12 @@ export class ShapeReader {
     key: readonly string[],
     present: readonly ColumnFacts[],
   ): TableShape {
+    // Part of a key tells no rows apart, so it counts as none.
+    const isKeySent = key.every((part) => sent.some((column) => column.name === part));
     const columns = sent.map((column) => ({
       name: column.name,
       type: this.#types.typeOf(column.typeOid),
-      keyPosition: key.indexOf(column.name) + 1,
+      keyPosition: isKeySent ? key.indexOf(column.name) + 1 : 0,
     }));
     const unavailable = present
       .filter((column) => column.generated && !sent.some((other) => other.name === column.name))
@@ -74,7 +76,13 @@ export class ShapeReader {
         name: column.name,
         reason: `it is a generated column, which PostgreSQL sends only from version ${GENERATED_COLUMNS_VERSION}`,
       }));
-    return unavailable.length > 0 ? { schema, name, columns, unavailable } : { schema, name, columns };
+    return {
+      schema,
+      name,
+      columns,
+      ...(present.some(({ hasDeferrableKey }) => hasDeferrableKey) && { hasDeferrableKey: true }),
+      ...(unavailable.length > 0 && { unavailable }),
+    };
   }
 }
 

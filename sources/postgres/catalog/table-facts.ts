@@ -32,6 +32,7 @@ export interface ColumnFacts {
   /** `attgenerated`: not, stored or virtual. */
   readonly generated: '' | 's' | 'v';
   readonly keyPosition: number;
+  readonly hasDeferrableKey: boolean;
 }
 
 /** A publication that holds the table, one of its partitions or a table that it is a partition of. */
@@ -98,7 +99,8 @@ export async function findTable(catalog: CatalogConnection, request: TableReques
 export function readColumns(catalog: CatalogConnection, oid: number): Promise<ColumnFacts[]> {
   return catalog.query<ColumnFacts>(
     `SELECT a.attname AS name, a.atttypid AS "typeOid", a.attgenerated AS generated,
-       coalesce(array_position(k.conkey, a.attnum), 0) AS "keyPosition"
+       coalesce(array_position(k.conkey, a.attnum), 0) AS "keyPosition",
+       coalesce(k.condeferrable, false) AS "hasDeferrableKey"
      FROM pg_attribute a LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'p'
      WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`,
     [oid],
