@@ -36,6 +36,7 @@ export class Capture {
   readonly problem: Problem;
   readonly tables: TableWatches;
   capturing = false;
+  mayTakeOver: boolean;
   lastGap: { readonly gap: Gap; readonly stamp: ChangeStamp } | undefined;
   readonly #context: CaptureContext;
   readonly #stopping = new AbortController();
@@ -45,7 +46,6 @@ export class Capture {
   #markWanted = () => {};
   #live: { readonly session: SourceSession; readonly over: AbortController } | undefined;
   #confirmed: string | undefined;
-  #takeOver: boolean;
   #inspection: Inspection = {};
   #inspecting: Promise<unknown> = Promise.resolve();
   #nextInspectionMs = 0;
@@ -55,7 +55,7 @@ export class Capture {
     this.config = config;
     this.journal = context.journal;
     this.#context = context;
-    this.#takeOver = context.takeOver;
+    this.mayTakeOver = context.takeOver;
     this.problem = new Problem(context.log, 'database unavailable');
     this.tables = new TableWatches({ ...context, explain: (thrown) => this.#explain(thrown) });
     this.#firstTry = new Promise((resolve) => {
@@ -162,7 +162,7 @@ export class Capture {
     this.#stopping.signal.addEventListener('abort', stop);
     let opening: Promise<SourceSession> | undefined;
     try {
-      const context = { name: this.config.name, ownerId, takeOver: this.#takeOver, memory, log, signal };
+      const context = { name: this.config.name, ownerId, takeOver: this.mayTakeOver, memory, log, signal };
       opening = plugin.open(this.config.settings, context);
       const session = await unlessAborted(signal, opening);
       this.#live = { session, over };
@@ -196,7 +196,7 @@ export class Capture {
     const sink = new JournalSink(journal, { stored, room, gap: (gap) => this.#noteGap(gap) }, over);
     await unlessAborted(over.signal, session.start(sink, journal.position));
     // Once only, so that two hosts started with --take-over cannot take a database from each other for ever.
-    this.#takeOver = false;
+    this.mayTakeOver = false;
     this.capturing = true;
     this.problem.clear();
     log.info({}, 'capturing');

@@ -171,7 +171,7 @@ export class Sender implements ConnectionEvents {
 
   #giveUp(message: PendingMessage, { reason, tooLarge }: Refusal, hungUp: boolean): void {
     if (tooLarge) this.#backlog.undelivered.replace(message, reason);
-    else this.#backlog.undelivered.refuse(message, reason, hungUp);
+    else this.#backlog.undelivered.refuse(message, reason, hungUp || !this.#connection?.release);
   }
 
   #answer(sequence: number): PendingMessage | undefined {

@@ -59,10 +59,11 @@ export class Undelivered {
   }
 
   /**
-   * Takes back a message that the broker will not have, and holds its entry until it is time to try again. With
-   * `neverSeen`, the entry's other unsent messages are known not to be with the broker, and are taken back too.
+   * Takes back a message that the broker will not have, and holds its entry until it is time to try again. The entry's
+   * other unsent messages go back too, or they would overtake it. One that was sent before at QoS 2 must stay, since
+   * the broker may hold its packet id, unless `idsAreFree`.
    */
-  refuse(message: PendingMessage, reason: string, neverSeen: boolean): void {
+  refuse(message: PendingMessage, reason: string, idsAreFree: boolean): void {
     const { route } = message.source;
     const feed = this.#feedFor(message);
     this.takeBack(message);
@@ -78,7 +79,7 @@ export class Undelivered {
     if (route.refuse(error, Date.now())) route.report(this.#context.log, error, 'message refused');
     for (const other of this.#backlog.window.unfinished(this.#backlog.window.unsent)) {
       if (other.source.route !== route || other.stage !== Stage.queued) continue;
-      if (neverSeen || !other.resent) this.takeBack(other);
+      if (idsAreFree || other.qos < 2 || !other.resent) this.takeBack(other);
     }
     feed.regroup();
   }

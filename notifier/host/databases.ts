@@ -55,7 +55,14 @@ export class Databases {
     const inUse = new Set(chosen.keys());
     const kept = new Set<Journal>();
     for (const [identity, config] of chosen) {
+      const formerly = new Map(journals.all.map((journal) => [journal, journal.identity]));
       const journal = journals.claim(identity, config.name, inUse);
+      const was = formerly.get(journal) ?? identity;
+      if (was !== identity && journal.position !== undefined) {
+        const message =
+          'database has moved; if the old one still exists, it keeps its changes for us until it is detached';
+        this.#context.log.warn({ database: config.name, was }, message);
+      }
       if (!wanted.has(identity) && journal.position === undefined && !this.#captures.has(journal)) continue;
       kept.add(journal);
       this.#run(journal, config);
@@ -92,7 +99,8 @@ export class Databases {
   }
 
   #run(journal: Journal, config: DatabaseConfig): void {
-    const running = this.#captures.get(journal)?.config;
+    const before = this.#captures.get(journal);
+    const running = before?.config;
     const isSame = running?.name === config.name && running.plugin === config.plugin;
     if (isSame && isDeepStrictEqual(running.settings, config.settings)) return;
     this.#retire(journal);
@@ -104,7 +112,7 @@ export class Databases {
       log: log.child({ database: config.name }),
       gaps,
       ownerId: state.id,
-      takeOver,
+      takeOver: before?.mayTakeOver ?? takeOver,
       stored: () => this.#listener.stored(journal),
       room: () => this.#listener.room(journal),
       changed: () => this.#listener.changed(),

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needs } from '../support/programs.js';
@@ -57,6 +59,33 @@ describe('entries that cannot go on', needs('mosquitto'), () => {
     shop.db.exec('INSERT INTO later VALUES (7)');
     await subscriber.waitFor(1);
     assert.deepEqual(idsOn(subscriber, 'later'), [7]);
+  });
+
+  test('one that is refused while its messages are resent one by one keeps their order', async (t) => {
+    const strict = await startMosquitto({ acl: ['topic readwrite #', 'topic deny items/3'] });
+    const proxy = await startProxy(strict.port);
+    const subscriber = await subscribe(strict.url, '#', { qos: 0 });
+    t.after(() => Promise.all([subscriber.close(), proxy.close()]).then(strict.close));
+    const shop = createShop(t, {
+      brokers: { main: proxy.route(strict.url) },
+      entries: [{ topic: 'items/{id}', QoS: 1 }],
+    });
+    const host = await shop.start().ready();
+    const sentSince = (bytes) => host.waitUntil(() => proxy.stats.upBytes > bytes + 1500, 'the eight messages');
+    // Two hang-ups with nothing answered make the host look for a message to blame.
+    proxy.delay(300, 'up');
+    const idle = proxy.stats.upBytes;
+    shop.add(8);
+    await sentSince(idle);
+    proxy.cut();
+    await sentSince(proxy.stats.upBytes);
+    proxy.cut();
+    proxy.delay(0);
+    await host.waitForLog('message refused');
+    writeFileSync(join(strict.folder, 'acl'), 'topic readwrite #\n');
+    process.kill(strict.pid, 'SIGHUP');
+    const ids = (await subscriber.waitFor(8)).map(({ json }) => json.after.id);
+    assert.deepEqual(ids, range(1, 8));
   });
 
   test('one on a slow broker delays no other', async (t) => {
