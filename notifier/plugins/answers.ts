@@ -55,7 +55,32 @@ export function connectionFault(connection: unknown): string | undefined {
 }
 
 export function sessionFault(session: unknown): string | undefined {
-  return lackOfMethods(session, ['describe', 'start', 'watch', 'unwatch', 'confirm', 'close'], ['readRows']);
+  const optional = ['readRows', 'inspect', 'listTables', 'plan', 'detach'];
+  return lackOfMethods(session, ['describe', 'start', 'watch', 'unwatch', 'confirm', 'close'], optional);
+}
+
+export function inspectionFault(inspection: unknown): string | undefined {
+  if (!isRecord(inspection)) return 'is not an object';
+  const isCount = (value: unknown) => value === undefined || (Number.isFinite(value) && Number(value) >= 0);
+  const odd = ['heldLogBytes', 'heldChanges'].find((key) => !isCount(inspection[key]));
+  return odd && `needs a number of 0 or more for "${odd}"`;
+}
+
+const isTableName = (table: unknown) => hasStrings(table, 'schema', 'name');
+
+export function tablesFault(tables: unknown): string | undefined {
+  return Array.isArray(tables) && tables.every(isTableName) ? undefined : 'is not an array of "schema" and "name"';
+}
+
+export function planFault(plan: unknown): string | undefined {
+  if (!hasStrings(plan, 'sql') || !Array.isArray(plan.findings)) return 'needs "sql" and "findings"';
+  const isFinding = (each: unknown) => isRecord(each) && each.error && (!each.table || isTableName(each.table));
+  return plan.findings.every(isFinding) ? undefined : 'needs an "error" in each finding, and a name in its "table"';
+}
+
+export function linesFault(lines: unknown): string | undefined {
+  const isFit = Array.isArray(lines) && lines.every((line) => typeof line === 'string');
+  return isFit ? undefined : 'is not an array of strings';
 }
 
 export function shapeFault(shape: unknown): string | undefined {

@@ -56,7 +56,7 @@ function connectorFault(connector: Fields, kind: ConnectionKind): string | undef
   if (typeof connector.type !== 'string' || !/^[\w.-]{1,64}$/.test(connector.type)) {
     return 'needs a "type" of letters, digits, "_", "." and "-"';
   }
-  const lack = lackOfMethods(connector, ['open'], ['checkSettings', 'identify']);
+  const lack = lackOfMethods(connector, ['open'], ['checkSettings', 'identify', 'probe']);
   if (lack) return lack;
   const { settings } = connector;
   if (!isRecord(settings) || !isRecord(settings.properties)) return 'needs "settings" with "properties"';

@@ -18,6 +18,11 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
   const guardFor = (settings: Settings) => new CallGuard(inner, settings, plugin, watchdog);
   return guardConnector<PublisherPlugin>(inner, plugin, guardFor, {
     keyed: inner.keyed === true,
+    probe:
+      inner.probe &&
+      (async (settings, signal) => {
+        await guardFor(settings).call('probe', async () => inner.probe?.(structuredClone(settings), signal));
+      }),
     async open(settings, context) {
       const guard = guardFor(settings);
       const open = () => inner.open(structuredClone(settings), context);

@@ -1,7 +1,15 @@
 import type { NotifyError } from '../../base/notify-error.js';
 import type { Settings } from '../contract/plugin.js';
 import type { SourcePlugin, SourceSession } from '../contract/source.js';
-import { chunkFault, sessionFault, shapeFault } from './answers.js';
+import {
+  chunkFault,
+  inspectionFault,
+  linesFault,
+  planFault,
+  sessionFault,
+  shapeFault,
+  tablesFault,
+} from './answers.js';
 import { CallGuard, guardConnector } from './call-guard.js';
 import { CheckedSink } from './checked-sink.js';
 import type { Watchdog } from './watchdog.js';
@@ -70,5 +78,34 @@ function guardSession(session: SourceSession, guard: CallGuard): SourceSession {
       (error) => sink?.abandon(error),
     ),
     close: () => guard.close(session),
+    ...guardCommands(session, guard),
+  };
+}
+
+/** The optional calls, which serve commands other than `run`. */
+function guardCommands(session: SourceSession, guard: CallGuard): Partial<SourceSession> {
+  const { inspect, listTables, plan, detach } = session;
+  return {
+    inspect:
+      inspect &&
+      (async () => {
+        const answer = await guard.call('inspect', () => inspect.call(session), { faultOf: inspectionFault });
+        const { heldLogBytes, heldChanges, risk } = answer;
+        return { heldLogBytes, heldChanges, risk: risk ? guard.explain(risk, 'inspect') : undefined };
+      }),
+    listTables:
+      listTables && (() => guard.call('listTables', () => listTables.call(session), { faultOf: tablesFault })),
+    plan:
+      plan &&
+      (async (tables) => {
+        const { sql, findings } = await guard.call('plan', () => plan.call(session, tables), { faultOf: planFault });
+        return { sql, findings: findings.map(({ error, table }) => ({ error: guard.explain(error, 'plan'), table })) };
+      }),
+    detach:
+      detach &&
+      (async () => {
+        const steps = await guard.call('detach', () => detach.call(session), { faultOf: linesFault });
+        return steps.map(guard.scrub);
+      }),
   };
 }

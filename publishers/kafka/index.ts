@@ -7,6 +7,9 @@ export const kafkaPublisher: PublisherPlugin = {
   keyed: true,
   settings,
   checkSettings: checkKafkaSettings,
+  async probe(settings: KafkaPublisherSettings, signal) {
+    await (await import('./kafka-publisher.js')).probe(settings, signal);
+  },
   async open(settings: KafkaPublisherSettings, { memory }) {
     const { KafkaPublisher } = await import('./kafka-publisher.js');
     return new KafkaPublisher(settings, memory);

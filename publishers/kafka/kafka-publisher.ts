@@ -1,6 +1,7 @@
 import { kafkaClientOptions } from '../../base/kafka-settings.js';
 import type { Memory } from '../../notifier/contract/plugin.js';
 import type { Connection, ConnectionEvents, ConnectOptions, Publisher } from '../../notifier/contract/publisher.js';
+import type { Cluster } from './cluster.js';
 import { KafkaConnection } from './kafka-connection.js';
 import { PlatformaticCluster } from './platformatic-cluster.js';
 import { ProducerIdentity } from './producer-identity.js';
@@ -15,23 +16,39 @@ export class KafkaPublisher implements Publisher {
     this.#memory = memory;
   }
 
-  async connect(events: ConnectionEvents, signal: AbortSignal, options: ConnectOptions): Promise<Connection> {
-    const cluster = new PlatformaticCluster(await kafkaClientOptions(this.#settings));
-    const giveUp = () => cluster.close();
-    signal.throwIfAborted();
-    signal.addEventListener('abort', giveUp);
-    try {
-      const identity = new ProducerIdentity(cluster, await cluster.open(), this.#memory);
+  connect(events: ConnectionEvents, signal: AbortSignal, options: ConnectOptions): Promise<Connection> {
+    return attempt(this.#settings, signal, async (cluster, clusterId) => {
+      const identity = new ProducerIdentity(cluster, clusterId, this.#memory);
       if (options.discardSession) identity.forget();
       await identity.advance();
       return new KafkaConnection({ cluster, identity, events }, this.#settings);
-    } catch (error) {
-      cluster.close();
-      throw signal.aborted ? signal.reason : error;
-    } finally {
-      signal.removeEventListener('abort', giveUp);
-    }
+    });
   }
 
   async close(): Promise<void> {}
+}
+
+/** Logs in and leaves. It takes no producer id, so it cannot fence a running host. */
+export function probe(settings: KafkaPublisherSettings, signal: AbortSignal): Promise<void> {
+  return attempt(settings, signal, async (cluster) => cluster.close());
+}
+
+/** Opens the cluster for `use`, and closes it if that fails or is given up. */
+async function attempt<Result>(
+  settings: KafkaPublisherSettings,
+  signal: AbortSignal,
+  use: (cluster: Cluster, clusterId: string) => Promise<Result>,
+): Promise<Result> {
+  const cluster = new PlatformaticCluster(await kafkaClientOptions(settings));
+  const giveUp = () => cluster.close();
+  signal.throwIfAborted();
+  signal.addEventListener('abort', giveUp);
+  try {
+    return await use(cluster, await cluster.open());
+  } catch (error) {
+    cluster.close();
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    signal.removeEventListener('abort', giveUp);
+  }
 }

@@ -7,6 +7,9 @@ export const mqttPublisher: PublisherPlugin = {
   type: 'mqtt',
   settings: { properties },
   checkSettings,
+  async probe(settings: MqttSettings, signal) {
+    if (!settings.embedded) await (await import('./probe.js')).probe(settings, signal);
+  },
   async open(settings: MqttSettings, context) {
     if (settings.embedded) {
       const { EmbeddedPublisher } = await import('./embedded/embedded-publisher.js');

@@ -13,9 +13,9 @@ import type {
 } from '../../notifier/contract/publisher.js';
 import { clientIdOf } from './client-id.js';
 import { addressOf, connectOptions, formatAddress } from './connect-options.js';
-import { codeOf } from './connection-errors.js';
-import { Link } from './link.js';
+import type { Link } from './link.js';
 import { MqttConnection } from './mqtt-connection.js';
+import { openLink } from './open-link.js';
 import { type MqttSettings, NEVER_EXPIRES } from './settings.js';
 
 /** Keys in the memory. Each holds a client id and an address. */
@@ -66,22 +66,9 @@ export class RemotePublisher implements Publisher {
 
   async close(): Promise<void> {}
 
-  async #open(options: IClientOptions, signal: AbortSignal): Promise<Link> {
+  #open(options: IClientOptions, signal: AbortSignal): Promise<Link> {
     const { protocolVersion } = this.#settings;
-    try {
-      return await Link.open({ ...options, protocolVersion: protocolVersion ?? 5 }, this.#address, signal);
-    } catch (error) {
-      if (protocolVersion !== undefined || !this.#suggestsOlderBroker(error)) throw error;
-      return Link.open({ ...options, protocolVersion: 4, properties: undefined }, this.#address, signal);
-    }
-  }
-
-  /**
-   * Some 3.1.1 brokers just close on a version 5 CONNECT, but so does a proxy whose broker is restarting. Version
-   * 3.1.1 cannot report refusals, so a broker that has spoken 5 is not given up on for that.
-   */
-  #suggestsOlderBroker(error: unknown): boolean {
-    if (codeOf(error) === 'MQTT_VERSION') return true;
-    return codeOf(error) === 'MQTT_HANDSHAKE' && this.#context.memory.get(SESSION_ON_VERSION_5) !== this.#session;
+    const hasSpoken5 = this.#context.memory.get(SESSION_ON_VERSION_5) === this.#session;
+    return openLink(options, { address: this.#address, protocolVersion, hasSpoken5 }, signal);
   }
 }

@@ -2,29 +2,40 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Settings } from '../../notifier/contract/plugin.js';
 import type {
   ChangeSink,
+  Inspection,
   RowChunk,
+  SetupPlan,
   SourceContext,
   SourceSession,
   TableRequest,
 } from '../../notifier/contract/source.js';
 import { type TableName, type TableShape, tableKey } from '../../notifier/contract/table.js';
 import { isSenderBusy, nameTransactions, writingTransactions } from './catalog/activity.js';
+import { inspectSlot } from './catalog/inspect-slot.js';
 import { readServerFacts } from './catalog/server-facts.js';
 import { ShapeReader } from './catalog/shape-reader.js';
 import { readSlot } from './catalog/slot.js';
-import { findByOid, findTable, readTableFacts, readWeakIdentities, type TableFacts } from './catalog/table-facts.js';
+import {
+  findByOid,
+  findTable,
+  listTables,
+  readTableFacts,
+  readWeakIdentities,
+  type TableFacts,
+} from './catalog/table-facts.js';
 import { CatalogConnection } from './connection/catalog-connection.js';
 import { sqlStateOf } from './connection/explain-failure.js';
 import { ReplicationConnection } from './connection/replication-connection.js';
 import { parsePosition } from './position.js';
 import { ExistingRows } from './rows/existing-rows.js';
 import { readSettings } from './settings.js';
-import { checkPrerequisites, checkSlot, claimDatabase, planDatabase } from './setup/claim-database.js';
+import { checkPrerequisites, claimDatabase, planDatabase, slotRefusal } from './setup/claim-database.js';
 import type { Database } from './setup/database.js';
 import { notePendingGap } from './setup/pending-gap.js';
 import { prepareSlot, type SlotStart } from './setup/prepare-slot.js';
 import { refusalOf } from './setup/refusals.js';
 import { StatementRunner } from './setup/statement-runner.js';
+import { survey } from './setup/survey.js';
 import { TableKeeper } from './setup/table-keeper.js';
 import type { ResolvedRelation } from './stream/change-decoder.js';
 import { ChangeStream } from './stream/change-stream.js';
@@ -101,7 +112,8 @@ export class PostgresSession implements SourceSession {
     const plan = await planDatabase(database);
     checkPrerequisites(database, plan);
     const slot = await readSlot(catalog, settings.slotName);
-    checkSlot(database, slot);
+    const refusal = slotRefusal(database, slot);
+    if (refusal) throw refusal;
     // Asked for UTF-8, a SQL_ASCII database would fail for good at the first value that is not.
     const sender = await this.#replication.connect(server.encoding === 'SQL_ASCII' ? 'SQL_ASCII' : 'UTF8');
     await claimDatabase(database, plan, { hasPast: stored !== undefined, tables: () => this.#describedTables() });
@@ -139,6 +151,18 @@ export class PostgresSession implements SourceSession {
 
   confirm(position: string): void {
     this.#stream?.confirm(position);
+  }
+
+  inspect(): Promise<Inspection> {
+    return inspectSlot(this.#database.catalog, this.#database.settings.slotName);
+  }
+
+  listTables(): Promise<TableName[]> {
+    return listTables(this.#database.catalog);
+  }
+
+  plan(tables: readonly TableName[]): Promise<SetupPlan> {
+    return survey(this.#database, tables);
   }
 
   close(): Promise<void> {

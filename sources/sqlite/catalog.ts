@@ -74,6 +74,11 @@ export class Catalog {
     );
   }
 
+  /** The ordinary tables. */
+  get names(): string[] {
+    return this.#tables.flatMap(({ name, type }) => (type === 'table' ? [name] : [])).sort();
+  }
+
   /** The spelling of the table that a file asks for, or of the only table. */
   resolve(name: string | undefined): string | undefined {
     const found =

@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { NotifyError } from '../../base/notify-error.js';
 import type {
   ChangeSink,
+  Inspection,
   RowChunk,
+  SetupPlan,
   SourceContext,
   SourceSession,
   TableRequest,
@@ -12,7 +14,9 @@ import type { Setup } from './capture-keeper.js';
 import { CaptureLoop } from './capture-loop.js';
 import { Catalog, shapeOf } from './catalog.js';
 import { DatabaseFile } from './database-file.js';
+import { CHANGES } from './layout.js';
 import { explainSqlite, isBusy } from './sqlite-errors.js';
+import { survey } from './survey.js';
 
 /** How long a call waits for a lock before it leaves the waiting to the host, which shows the reason. */
 const PATIENCE_MS = 1000;
@@ -81,6 +85,30 @@ export class SqliteSession implements SourceSession {
 
   confirm(position: string): void {
     this.#loop?.confirm(position);
+  }
+
+  inspect(): Promise<Inspection> {
+    return this.#whenUnlocked((file) =>
+      file.read(() => {
+        if (!file.value('SELECT 1 FROM sqlite_master WHERE name = ?', CHANGES)) return {};
+        // The numbers have no holes, and the first row is one that a trim has left.
+        const held = file.value(`SELECT (SELECT max(seq) FROM ${CHANGES}) - (SELECT min(seq) FROM ${CHANGES})`);
+        return { heldChanges: Number(held) };
+      }),
+    );
+  }
+
+  listTables(): Promise<TableName[]> {
+    return this.#whenUnlocked((file) =>
+      file.read(() => new Catalog(file.db).names.map((name) => ({ schema: '', name }))),
+    );
+  }
+
+  plan(tables: readonly TableName[]): Promise<SetupPlan> {
+    const { ownerId, takeOver } = this.#context;
+    return this.#whenUnlocked((file) =>
+      file.read(() => survey(file, tables, { setup: this.#setup, ownerId, takeOver })),
+    );
   }
 
   async close(): Promise<void> {

@@ -15,6 +15,7 @@ export interface TableRecord extends NamedOid {
 
 /** Our record in the database. It is the publication's comment, which any role can read and which needs no table. */
 export interface Claim {
+  /** Empty in a script that was made before there was a state folder. The first host fills it in. */
   readonly owner: string;
   readonly slot: string;
   /** Whether the publication was there before us. Others may then rely on its options. */
@@ -38,7 +39,7 @@ export interface Publication {
 
 interface StoredClaim extends Claim {
   readonly dbnotify: number;
-  /** A dump keeps the comment but not the OIDs in it. A publication with another OID than this shows that. */
+  /** A dump keeps the comment but not the OIDs in it. Another OID than this shows that, as none shows a script. */
   readonly publicationOid?: number;
 }
 
@@ -61,8 +62,8 @@ export async function readPublications(catalog: CatalogConnection, name: string,
   const publications: Publication[] = [];
   for (const row of rows) {
     const stored = parseClaim(row.name, row.comment);
-    const isFromDump = stored?.publicationOid !== undefined && stored.publicationOid !== row.oid;
-    publications.push({ ...row, claim: isFromDump ? await withPresentOids(catalog, stored) : stored });
+    const hasOtherOids = stored !== undefined && stored.publicationOid !== row.oid;
+    publications.push({ ...row, claim: hasOtherOids ? await withPresentOids(catalog, stored) : stored });
   }
   return publications;
 }

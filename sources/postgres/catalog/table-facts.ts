@@ -70,6 +70,15 @@ export async function findByOid(catalog: CatalogConnection, oid: number): Promis
   return (await catalog.query<NamedOid>(`${NAMES} WHERE c.oid = $1`, [oid]))[0];
 }
 
+/** Ordinary and partitioned tables whose changes are logged. A partition is captured through its root. */
+export async function listTables(catalog: CatalogConnection): Promise<TableName[]> {
+  const tables = await catalog.query<NamedOid>(
+    `${NAMES} WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND NOT c.relispartition
+       AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY n.nspname, c.relname`,
+  );
+  return tables.map(({ schema, name }) => ({ schema, name }));
+}
+
 export async function findTable(catalog: CatalogConnection, request: TableRequest): Promise<NamedOid | undefined> {
   const wanted = { schema: request.schema || 'public', name: request.name ?? '' };
   if (!wanted.name || tableLabel(wanted).includes('\0')) {

@@ -26,7 +26,7 @@ export interface ClaimPlan {
 export async function planDatabase({ settings, context, server, catalog }: Database): Promise<ClaimPlan> {
   const { publicationName, slotName } = settings;
   const publications = await readPublications(catalog, publicationName, slotName);
-  const foreign = publications.filter(({ claim }) => claim && claim.owner !== context.ownerId);
+  const foreign = publications.filter(({ claim }) => claim?.owner && claim.owner !== context.ownerId);
   const found = publications.find(({ name }) => name === publicationName);
   if (foreign[0] && !context.takeOver) throw ownedByAnother(foreign[0], context.ownerId);
 
@@ -53,10 +53,21 @@ export async function planDatabase({ settings, context, server, catalog }: Datab
   return { statements, publication, isNew: false, isTakenOver };
 }
 
+type Lack = readonly [cause: string, sql: string];
+
 /** Throws one error for all that the server and the role lack. */
-export function checkPrerequisites({ server, settings }: Database, plan: ClaimPlan): void {
+export function checkPrerequisites(database: Database, plan: ClaimPlan): void {
+  const lacks = lacksOf(database, plan);
+  if (lacks.length > 0) throw notReady(lacks);
+}
+
+export function lackingPrerequisites(database: Database, plan: ClaimPlan): NotifyError[] {
+  return lacksOf(database, plan).map((lack) => notReady([lack]));
+}
+
+function lacksOf({ server, settings }: Database, plan: ClaimPlan): Lack[] {
   const role = quoteName(server.role);
-  const lacks: [string, string][] = [];
+  const lacks: Lack[] = [];
   if (server.walLevel !== 'logical') {
     lacks.push([
       `wal_level is ${server.walLevel}, not logical`,
@@ -70,32 +81,34 @@ export function checkPrerequisites({ server, settings }: Database, plan: ClaimPl
       `GRANT CREATE ON DATABASE ${quoteName(server.database)} TO ${role};`,
     ]);
   }
-  if (lacks.length === 0) return;
-  throw new NotifyError({
+  return lacks;
+}
+
+function notReady(lacks: readonly Lack[]): NotifyError {
+  return new NotifyError({
     code: 'POSTGRES_NOT_READY',
     message: `PostgreSQL is not ready for capture: ${lacks.map(([cause]) => cause).join('; ')}`,
     remedy: `As a superuser, run:\n${lacks.map(([, sql]) => sql).join('\n')}`,
   });
 }
 
-/** Throws unless the slot is absent, or is one that we can read and that nobody is reading. */
-export function checkSlot({ settings, server }: Database, slot: Slot | undefined): void {
+/** Nothing if the slot is absent, or is one that we can read and that nobody is reading. */
+export function slotRefusal({ settings, server }: Database, slot: Slot | undefined): NotifyError | undefined {
   if (slot && (slot.database !== server.database || slot.plugin !== 'pgoutput')) {
     const use = slot.database ? `database ${slot.database} with the plugin ${slot.plugin}` : 'physical replication';
-    throw new NotifyError({
+    return new NotifyError({
       code: 'POSTGRES_SLOT_TAKEN',
       message: `The server already has a slot called ${settings.slotName}, for ${use}`,
       remedy: 'Set "slotName" to a name that is free on the whole server.',
     });
   }
-  if (slot?.holder) {
-    throw new NotifyError({
-      code: 'POSTGRES_SLOT_ACTIVE',
-      message: `Slot ${settings.slotName} is in use by ${slot.holder}`,
-      remedy: 'Stop the other reader. If it is a connection of ours that was cut, the server ends it within 20 s.',
-      transient: true,
-    });
-  }
+  if (!slot?.holder) return undefined;
+  return new NotifyError({
+    code: 'POSTGRES_SLOT_ACTIVE',
+    message: `Slot ${settings.slotName} is in use by ${slot.holder}`,
+    remedy: 'Stop the other reader. If it is a connection of ours that was cut, the server ends it within 20 s.',
+    transient: true,
+  });
 }
 
 /** Under `manual`, the error also holds the SQL for `tables`, so that an administrator is asked only once. */
@@ -131,7 +144,7 @@ export async function readOwnPublication({
   return found?.claim?.owner === context.ownerId ? { ...found, claim: found.claim } : undefined;
 }
 
-function ownedByAnother({ name, claim }: Publication, ownerId: string): NotifyError {
+export function ownedByAnother({ name, claim }: Publication, ownerId: string): NotifyError {
   return new NotifyError({
     code: 'POSTGRES_OTHER_OWNER',
     message: `Slot ${claim?.slot} and publication ${name} belong to another state folder (${claim?.owner}; this one is ${ownerId})`,

@@ -75,19 +75,31 @@ export function isPublished(table: TableFacts, publication: ClaimedPublication):
   return membershipOf(table, name) !== undefined && sendsEveryOperation && (table.kind !== 'p' || sendsViaRoot);
 }
 
+const weakOf = (table: TableFacts) => [table, ...table.partitions].filter(({ identity }) => identity !== 'f');
+
+/** What must be recorded before the table is set up, unless it is already. */
+export function recordFor(table: TableFacts, publication: ClaimedPublication): TableRecord | undefined {
+  const mustAdd = !membershipOf(table, publication.name);
+  const past = publication.claim.tables.find(({ oid }) => oid === table.oid);
+  const unrecorded = weakOf(table).filter(({ oid }) => !past?.identities.some((known) => known.oid === oid));
+  if (unrecorded.length === 0 && (!mustAdd || past?.added)) return undefined;
+  const { oid, schema, name } = table;
+  const identities = [...(past?.identities ?? []), ...unrecorded.map(originalIdentity)];
+  return { oid, schema, name, added: mustAdd || (past?.added ?? false), identities };
+}
+
+export function withRecord(publication: ClaimedPublication, oid: number, record?: TableRecord): ClaimedPublication {
+  const tables = [...publication.claim.tables.filter((other) => other.oid !== oid), ...(record ? [record] : [])];
+  return { ...publication, claim: { ...publication.claim, tables } };
+}
+
 export function planCapture(table: TableFacts, publication: ClaimedPublication, version: number): Statement[] {
-  const weak = [table, ...table.partitions].filter(({ identity }) => identity !== 'f');
+  const weak = weakOf(table);
   const mustAdd = !membershipOf(table, publication.name);
   const statements: Statement[] = [];
 
-  const past = publication.claim.tables.find(({ oid }) => oid === table.oid);
-  const unrecorded = weak.filter(({ oid }) => !past?.identities.some((known) => known.oid === oid));
-  if (unrecorded.length > 0 || (mustAdd && !past?.added)) {
-    const { oid, schema, name } = table;
-    const identities = [...(past?.identities ?? []), ...unrecorded.map(originalIdentity)];
-    const record = { oid, schema, name, added: mustAdd || (past?.added ?? false), identities };
-    statements.push(planRecord(publication, table.oid, record));
-  }
+  const record = recordFor(table, publication);
+  if (record) statements.push(planRecord(publication, table.oid, record));
 
   // Generated columns come before the identity that needs them, and operations after the identity that they need.
   const hasStored = version >= GENERATED_COLUMNS_VERSION && table.columns.some(({ generated }) => generated === 's');
@@ -164,8 +176,7 @@ function restoredIdentity({ identity, identityIndex }: OriginalIdentity, relatio
 }
 
 function planRecord(publication: ClaimedPublication, oid: number, record: TableRecord | undefined): Statement {
-  const tables = [...publication.claim.tables.filter((other) => other.oid !== oid), ...(record ? [record] : [])];
-  return { ...planClaim({ ...publication, claim: { ...publication.claim, tables } }), isRecord: true };
+  return { ...planClaim(withRecord(publication, oid, record)), isRecord: true };
 }
 
 function planIdentity(relation: RelationFacts, clause: string): Statement {

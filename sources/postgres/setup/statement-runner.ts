@@ -25,7 +25,8 @@ export class StatementRunner {
    * that one.
    */
   async run(statements: readonly Statement[]): Promise<Statement | undefined> {
-    this.#check(statements);
+    const refusal = refusalToRun(statements, this.#role);
+    if (refusal) throw refusal;
     for (const statement of statements) {
       try {
         await this.#catalog.query(`SET LOCAL lock_timeout = ${LOCK_TIMEOUT_MS}; ${statement.sql}`);
@@ -49,20 +50,21 @@ export class StatementRunner {
       transient: true,
     });
   }
+}
 
-  #check(statements: readonly Statement[]): void {
-    const risk = statements.find((statement) => statement.risk)?.risk;
-    if (risk) throw setupNeeded(`${risk}. To accept that, run this yourself`, statements);
-    const roles = [...new Set(statements.flatMap(({ missingRoles }) => missingRoles))];
-    if (roles.length === 0) return;
-    const grant = `GRANT ${roles.map(quoteName).join(', ')} TO ${quoteName(this.#role)};`;
-    const byHand = statements.some(({ isRecord }) => !isRecord)
-      ? `Have the owner run:\n${script(statements)}\nOr let`
-      : 'Let';
-    throw new NotifyError({
-      code: 'POSTGRES_PRIVILEGE',
-      message: `Role ${this.#role} may not alter what belongs to ${roles.join(' and ')}`,
-      remedy: `${byHand} it act as the owner:\n${grant}`,
-    });
-  }
+/** Why the role may not run the statements by itself, if it may not. */
+export function refusalToRun(statements: readonly Statement[], role: string): NotifyError | undefined {
+  const risk = statements.find((statement) => statement.risk)?.risk;
+  if (risk) return setupNeeded(`${risk}. To accept that, run this yourself`, statements);
+  const roles = [...new Set(statements.flatMap(({ missingRoles }) => missingRoles))];
+  if (roles.length === 0) return undefined;
+  const grant = `GRANT ${roles.map(quoteName).join(', ')} TO ${quoteName(role)};`;
+  const byHand = statements.some(({ isRecord }) => !isRecord)
+    ? `Have the owner run:\n${script(statements)}\nOr let`
+    : 'Let';
+  return new NotifyError({
+    code: 'POSTGRES_PRIVILEGE',
+    message: `Role ${role} may not alter what belongs to ${roles.join(' and ')}`,
+    remedy: `${byHand} it act as the owner:\n${grant}`,
+  });
 }

@@ -1,0 +1,42 @@
+import { accessSync, constants } from 'node:fs';
+import { dirname } from 'node:path';
+import { NotifyError } from '../../base/notify-error.js';
+import type { SetupPlan, SourceContext } from '../../notifier/contract/source.js';
+import type { TableName } from '../../notifier/contract/table.js';
+import type { Setup } from './capture-keeper.js';
+import { Catalog } from './catalog.js';
+import type { DatabaseFile } from './database-file.js';
+import { otherOwnerError, readInstallation } from './installation.js';
+import { planCapture, toScript } from './plan.js';
+import { explainSqlite } from './sqlite-errors.js';
+
+/** Says what capturing the tables would do, and all that would stop it. Call it in a read transaction. */
+export function survey(
+  { db, path }: DatabaseFile,
+  tables: readonly TableName[],
+  { setup, ownerId, takeOver }: { readonly setup: Setup } & Pick<SourceContext, 'ownerId' | 'takeOver'>,
+): SetupPlan {
+  const findings: SetupPlan['findings'][number][] = [];
+  try {
+    for (const each of [path, dirname(path)]) accessSync(each, constants.W_OK);
+  } catch (error) {
+    findings.push({ error: explainSqlite(error, path) });
+  }
+  const { owner } = readInstallation(db);
+  if (owner && ownerId && owner !== ownerId && !takeOver) findings.push({ error: otherOwnerError(path, owner) });
+
+  const catalog = new Catalog(db);
+  const wanted = new Map(tables.map((table) => [catalog.resolve(table.name) ?? table.name, table]));
+  const plan = planCapture(db, { add: wanted.keys() });
+  const isNeeded = plan.installed || [...plan.tables.values()].some(({ definition }) => definition);
+  const sql = isNeeded && plan.statements.length > 0 ? toScript(plan.statements) : '';
+  if (sql && setup === 'manual') {
+    const message = `Capture is not set up in ${path}, and setup is manual`;
+    findings.push({ error: new NotifyError({ code: 'SQLITE_SETUP_MISSING', message, remedy: sql }) });
+  }
+  for (const [name, table] of wanted) {
+    const error = plan.tables.get(name)?.error;
+    if (error) findings.push({ error, table });
+  }
+  return { sql, findings };
+}
