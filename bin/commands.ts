@@ -23,6 +23,30 @@ export function addCommands(program: Command): void {
     .option('--take-over', 'claim databases that belong to another state folder, and report a gap')
     .action(async (options) => (await import('./run.js')).run(options));
 
+  command(
+    'check',
+    'Find all that is wrong in the files, the databases and the brokers. Changes nothing.',
+    '--sql > setup.sql',
+  )
+    .option('--offline', 'check the files alone, and connect to nothing')
+    .addOption(
+      program.createOption('--sql', 'print the set-up statements, and all else on standard error').conflicts('offline'),
+    )
+    .action(async (options) => (await import('./check.js')).check(options));
+
+  command(
+    'try',
+    'Print the messages that a change would give. Publishes nothing.',
+    `orders.json --after '{"id": 7, "total": 120}'`,
+  )
+    .argument('<file>', 'the name or path of a table file')
+    .option('--before <json>', 'the old row: alone a delete, with --after an update')
+    .option('--after <json>', 'the new row: alone an insert')
+    .action(async (file, options, self: Command) => {
+      if ((options.before ?? options.after) === undefined) self.error('error: give --before, --after or both');
+      await (await import('./try.js')).tryFile(file, options);
+    });
+
   command('status', 'Show the state, rate, lag and last error of every file, database and broker.', '--json')
     .option('--json', 'print it all as JSON')
     .action(async (options) => (await import('./status.js')).status(options));

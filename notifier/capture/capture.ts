@@ -10,6 +10,7 @@ import type { Journal } from '../journal/journal.js';
 import { stampAt } from '../journal/journal-cursor.js';
 import { Problem } from '../problem.js';
 import type { GapLog } from '../status/gap-log.js';
+import { existingRowsUnsupported } from './existing-rows-unsupported.js';
 import { JournalSink, type SinkListener } from './journal-sink.js';
 import { TableWatches } from './table-watches.js';
 
@@ -74,7 +75,9 @@ export class Capture {
   }
 
   readRows(table: TableName, from: string | undefined): Promise<RowChunk> {
-    return this.#ask((session) => session.readRows?.(table, from) ?? Promise.reject(this.#cannotReadRows()));
+    return this.#ask(
+      (session) => session.readRows?.(table, from) ?? Promise.reject(existingRowsUnsupported(this.#context.plugin)),
+    );
   }
 
   get isConnected(): boolean {
@@ -97,7 +100,7 @@ export class Capture {
 
   /** Why entries cannot have existing rows, if that is known. */
   get existingRowsRefusal(): NotifyError | undefined {
-    return this.#live && !this.#live.session.readRows ? this.#cannotReadRows() : undefined;
+    return this.#live && !this.#live.session.readRows ? existingRowsUnsupported(this.#context.plugin) : undefined;
   }
 
   want(tables: readonly TableName[]): void {
@@ -131,14 +134,6 @@ export class Capture {
     } catch (error) {
       throw this.#explain(error);
     }
-  }
-
-  #cannotReadRows(): NotifyError {
-    return new NotifyError({
-      code: 'EXISTING_ROWS_UNSUPPORTED',
-      message: `The "${this.#context.plugin.type}" source cannot read a table's existing rows.`,
-      remedy: 'Remove "includeExistingRecords".',
-    });
   }
 
   async #run(): Promise<void> {

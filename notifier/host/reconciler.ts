@@ -7,6 +7,7 @@ import type { Route } from '../delivery/route.js';
 import { Problem } from '../problem.js';
 import type { Snapshots } from '../snapshots/snapshots.js';
 import type { Brokers } from './brokers.js';
+import { claimEntryNames } from './claim-entry-names.js';
 import { sameContent } from './connections-file.js';
 import type { Databases } from './databases.js';
 import type { HostContext } from './host-context.js';
@@ -221,17 +222,6 @@ function nameOwners(files: readonly TableFile[], fitting: readonly Fitting[]): M
 
 /** Rejects a file that uses another's entry name, or else claims its names. */
 function clash({ file, config }: Fitting, owners: Map<string, TableFile>): Outcome | undefined {
-  for (const { name, locate } of config.entries) {
-    const owner = name === undefined ? undefined : owners.get(name);
-    if (!owner || owner === file) continue;
-    const error = new NotifyError({
-      code: 'ENTRY_NAME_TAKEN',
-      message: `${owner.name} already has an entry named ${JSON.stringify(name)}.`,
-      remedy: 'Give each entry a name of its own.',
-      place: locate(['name']),
-    });
-    return { state: 'rejected', errors: [error] };
-  }
-  for (const { name } of config.entries) if (name !== undefined) owners.set(name, file);
-  return undefined;
+  const [first, ...more] = claimEntryNames(file, config, owners);
+  return first && { state: 'rejected', errors: [first, ...more] };
 }

@@ -1,0 +1,31 @@
+import type { NotifyError } from '../base/notify-error.js';
+import type { SampleRows } from '../notifier/check/sample-change.js';
+import { type TriedEntry, tryChange } from '../notifier/check/try-change.js';
+import type { FolderOptions } from './folder-options.js';
+import { formatFinding } from './terminal/format-finding.js';
+import { createStyle, printable, type Style, wantsColour } from './terminal/style.js';
+import { WaitingLine } from './terminal/waiting-line.js';
+import { withPlugins } from './with-plugins.js';
+
+export async function tryFile(file: string, { config, before, after }: FolderOptions & SampleRows): Promise<void> {
+  const line = new WaitingLine();
+  line.subject = 'the database';
+  const guessing = (error: NotifyError) => {
+    line.stop();
+    const cause = formatFinding({ severity: 'warning', error }, createStyle(wantsColour(process.stderr)));
+    console.error(`${cause}The table cannot be seen, so its columns are taken from the JSON, with no primary key.\n`);
+  };
+  const trying = withPlugins(config, (loader) => tryChange(loader, { file, before, after, guessing }));
+  const entries = await trying.finally(() => line.stop());
+  const blocks = entries.flatMap((entry) => formatEntry(entry, createStyle()));
+  console.log(blocks.length > 0 ? blocks.join('\n\n') : 'The file has no entries.');
+}
+
+function formatEntry({ entry, messages, reason }: TriedEntry, style: Style): string[] {
+  if (reason) return [`${style('cyan', printable(entry.topic))}  ${style('yellow', `no message: ${reason}`)}`];
+  return messages.map(({ topic, qos, retain, payload }) => {
+    const facts = printable(`to ${entry.broker}, QoS ${qos}, ${retain ? 'retained' : 'not retained'}`);
+    const body = payload ? printable(payload) : '(an empty payload, which clears the topic)';
+    return `${style('cyan', printable(topic))}  ${style('dim', facts)}\n${body}`;
+  });
+}
