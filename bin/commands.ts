@@ -1,5 +1,7 @@
 import { type Command, Option } from 'commander';
 
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
 /** Declares the commands. Each is loaded only when it is run, so that none pays for another's libraries. */
 export function addCommands(program: Command): void {
   const bare = (name: string, summary: string, example: string) =>
@@ -17,6 +19,22 @@ export function addCommands(program: Command): void {
     .option('--config <dir>', 'a new or empty folder for the sample, which is kept (default: a temporary one)')
     .option('--state <dir>', 'a new or empty state folder, which is kept (default: a temporary one)')
     .action(async (options) => (await import('./demo.js')).demo(options));
+
+  command(
+    'init',
+    'Write a config folder for a database, or add a table to one.',
+    'postgres://localhost/shop --table orders',
+  )
+    .argument('<database>', 'a PostgreSQL URL, a SQLite file, or a databaseName that the folder has')
+    .option('--table <name>', 'a table to publish, as NAME or SCHEMA.NAME; may be repeated', collect)
+    .option('--broker <url>', 'an MQTT broker, or the name of one that the folder has (default: the embedded one)')
+    .action(async (database, options) => (await import('./init.js')).init(database, options));
+
+  command('tail', 'Subscribe to the MQTT brokers, and print each change.', "'shop/#' --json")
+    .argument('[topic]', 'an MQTT topic filter (default: the topics of the table files)')
+    .option('--json', 'print JSON lines in place of diffs')
+    .option('--broker <name>', 'only this broker')
+    .action(async (topic, options) => (await import('./tail.js')).tail(topic, options));
 
   command('run', 'Capture and publish changes until stopped.', '--config /etc/dbnotify --state /var/lib/dbnotify')
     .addOption(new Option('--http <address>', 'serve no HTTP').choices(['off']))

@@ -6,7 +6,7 @@ import { aborted, closeQuietly, pause } from '../base/waiting.js';
 import { openHost } from '../notifier/host/open-host.js';
 import { builtIns } from './built-ins.js';
 import { demoFolders } from './demo/demo-folders.js';
-import { freePort, LOOPBACK } from './demo/free-port.js';
+import { freePort, LOOPBACK, USUAL_PORT } from './demo/free-port.js';
 import { SHOP_FILE, writeSampleConfig } from './demo/sample-config.js';
 import { Screen } from './demo/screen.js';
 import { lifeOfOrder, Shop } from './demo/shop.js';
@@ -14,7 +14,6 @@ import type { FolderOptions } from './folder-options.js';
 import { stopSignal } from './stop-signal.js';
 import type { LogRecord } from './terminal/format-log-record.js';
 
-const USUAL_PORT = 1884;
 const STATEMENT_INTERVAL_MS = 1200;
 /** About a screenful, after which the line to paste has scrolled away. */
 const ORDERS_BETWEEN_INVITATIONS = 3;

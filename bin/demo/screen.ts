@@ -1,13 +1,12 @@
 import { join } from 'node:path';
 import { formatDiff } from '../terminal/format-diff.js';
 import { formatLogRecord, type LogRecord } from '../terminal/format-log-record.js';
+import { shellWord } from '../terminal/shell-word.js';
 import { clockTime, createStyle, printable } from '../terminal/style.js';
 import { LOOPBACK } from './free-port.js';
 import { FILE_TO_DROP, LIVE_VIEW, SHOP_FILE, VIEW } from './sample-config.js';
 
 const WARN_LEVEL = 40;
-
-const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /** Everything that the demo prints. */
 export class Screen {

@@ -15,7 +15,7 @@ import { createProject } from '../support/host.js';
 import { subscribe } from '../support/subscriber.js';
 import { accepted } from './parsing.js';
 
-const EXAMPLES = new URL('../../config/', import.meta.url);
+const EXAMPLES = new URL('../../config/example/', import.meta.url);
 const MANUAL = readFileSync(new URL('../../docs/configuration.md', import.meta.url), 'utf8');
 
 it('the example folder delivers what its descriptions say', async (t) => {
@@ -24,8 +24,8 @@ it('the example folder delivers what its descriptions say', async (t) => {
   cpSync(EXAMPLES, project.configDir, { recursive: true });
   const port = await freePort();
   project.writeConnections(readFileSync(new URL('dbnotifyconnections.json', EXAMPLES), 'utf8').replace('1884', port));
-  mkdirSync(join(project.folder, 'data'));
-  const [shop, till] = ['shop.db', 'till.db'].map((name) => new Database(join(project.folder, 'data', name)));
+  mkdirSync(join(project.configDir, 'data'));
+  const [shop, till] = ['shop.db', 'till.db'].map((name) => new Database(join(project.configDir, 'data', name)));
   t.after(() => [shop.close(), till.close()]);
   shop.exec('create table orders (id integer primary key, state text, total real, card text)');
   till.exec('create table sales (id integer primary key); create table clerks (id integer primary key)');

@@ -1,0 +1,88 @@
+import { resolve } from 'node:path';
+import { formatError, NotifyError } from '../base/notify-error.js';
+import { readConfigFolder } from '../notifier/config/read-config-folder.js';
+import { schemaFiles } from '../notifier/config/schema-files.js';
+import { PluginLoader } from '../notifier/plugins/plugin-loader.js';
+import { builtIns } from './built-ins.js';
+import type { FolderOptions } from './folder-options.js';
+import { listOf } from './init/choose-tables.js';
+import { SCHEMAS_FOLDER } from './init/config-texts.js';
+import {
+  addressText,
+  BROKER_PASSWORD_VARIABLE,
+  type Connections,
+  existingConnections,
+  newConnections,
+} from './init/connections.js';
+import { nextSteps } from './init/next-steps.js';
+import { type Survey, surveyDatabase } from './init/survey-database.js';
+import { tableFiles } from './init/table-files.js';
+import { writeFiles } from './init/write-files.js';
+import { createStyle, printable } from './terminal/style.js';
+
+export interface InitOptions extends FolderOptions {
+  readonly table?: readonly string[];
+  readonly broker?: string;
+}
+
+/** Writes only once the database has answered. A mistyped URL would otherwise stay, since nothing is overwritten. */
+export async function init(given: string, options: InitOptions): Promise<void> {
+  const folder = options.config;
+  const { connections: bytes, tables: present } = await readConfigFolder(folder);
+  for (const content of [bytes, present]) {
+    if (content instanceof NotifyError && content.code !== 'CONFIG_NOT_FOUND') throw content;
+  }
+  const loader = new PluginLoader({ configDir: resolve(folder), env: process.env, builtIns });
+  try {
+    const request = { database: given, broker: options.broker, folder, loader };
+    const connections = await (bytes instanceof NotifyError
+      ? newConnections(request)
+      : existingConnections(request, bytes));
+    const survey = await surveyDatabase({
+      database: connections.database,
+      sources: loader.sources,
+      tableNames: options.table ?? [],
+      stateDir: options.state,
+    });
+    const tables = tableFiles(survey.chosen, present, connections, loader);
+    const schemas = [...schemaFiles(loader)].map(([name, text]) => ({
+      name: `${SCHEMAS_FOLDER}/${name}`,
+      text,
+      isOptional: true,
+    }));
+    const written = writeFiles(folder, [...schemas, ...connections.files, ...tables.files]);
+    const files = written.length > 0 ? ['Wrote:', ...written.map((path) => `  ${path}`)] : ['Wrote nothing.'];
+    console.log([...files, '', ...tables.notes, ...notesOn(connections)].map(printable).join('\n'));
+    advise(survey, connections, options);
+  } finally {
+    await loader.close();
+  }
+}
+
+function notesOn({ broker: { name, type, settings } }: Connections): string[] {
+  const where = type === 'mqtt' ? `is at ${addressText(settings)}` : `is of type ${type}`;
+  return [
+    `Broker "${name}" ${where}${settings.embedded ? ', inside dbnotify' : ''}`,
+    'This command changed nothing in the database.',
+  ];
+}
+
+function advise({ all, chosen, obstacles, risk }: Survey, connections: Connections, options: InitOptions): void {
+  const style = createStyle();
+  const section = (title: string, ...lines: string[]) => console.log(['', style('bold', title), ...lines].join('\n'));
+  const lines = (error: NotifyError) => formatError(error).split('\n').map(printable);
+  if (risk) section('Before you rely on it:', ...lines(risk));
+  if (obstacles.length > 0) {
+    section('Capture cannot start until this is mended:', ...obstacles.flatMap(lines));
+    process.exitCode = 1;
+  }
+  if (chosen.length === 0) {
+    section('No table is published yet.', all.length > 0 ? `These can be: ${listOf(all)}` : 'The database has none.');
+  }
+  const steps: [string[], string][] = [];
+  if (chosen.length === 0) steps.push([['init', connections.database.name, '--table', 'NAME'], 'adds a table']);
+  if (obstacles.length > 0) steps.push([['check'], 'shows what is still missing']);
+  steps.push([['run'], 'sets up capture in the database, and publishes'], [['tail'], 'in another terminal']);
+  const variable = `  export ${BROKER_PASSWORD_VARIABLE}=…  # the broker's password, which is in no file`;
+  section('Next:', ...(connections.needsBrokerPassword ? [variable] : []), ...nextSteps(steps, options));
+}

@@ -1,0 +1,74 @@
+import { CONNECTIONS_SCHEMA, TABLE_SCHEMA } from '../../notifier/config/schema-files.js';
+import type { TableShape } from '../../notifier/contract/table.js';
+import { printable } from '../terminal/style.js';
+
+export const SCHEMAS_FOLDER = 'schemas';
+
+export type Entry = Readonly<Record<string, string | number | boolean | undefined>>;
+
+/** JSON on one line, even inside a comment. */
+const json = (value: unknown) => printable(JSON.stringify(value));
+
+function members(entry: Entry): string {
+  return Object.entries(entry)
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => `      "${key}": ${json(value)}`)
+    .join(',\n');
+}
+
+export function connectionsText(database: Entry, broker: Entry): string {
+  const aboutBroker = broker.embedded
+    ? 'This broker runs inside dbnotify, for clients on this machine. For one of your own, write\n' +
+      '      // "url": "mqtt://host:1883" in place of "embedded" and "brokerPort".'
+    : 'Table files name the broker as "brokerConnectionName" does here.';
+  return `// The databases to read and the brokers to publish to. Edits take effect without a restart.
+{
+  "$schema": "./${SCHEMAS_FOLDER}/${CONNECTIONS_SCHEMA}",
+  "databases": [
+    {
+      // "auto" creates what capture needs in the database. "manual" prints the SQL for you to run.
+      "setup": "auto",
+${members(database)}
+    }
+  ],
+  "brokers": [
+    {
+      // ${aboutBroker}
+${members(broker)}
+    }
+  ]
+}
+`;
+}
+
+export interface TableChoice {
+  readonly database: string;
+  readonly broker: string;
+  readonly topic: string;
+  readonly table: TableShape;
+}
+
+export function tableText({ database, broker, topic, table }: TableChoice): string {
+  const names = table.columns.map(({ name }) => name);
+  const column = names.find((name) => /^[a-z_]\w*$/i.test(name)) ?? 'id';
+  const owner = table.schema ? `\n  "ownerName": ${json(table.schema)},` : '';
+  return `// One table and its messages. Edit, add or remove such files while dbnotify runs.
+{
+  "$schema": "../${SCHEMAS_FOLDER}/${TABLE_SCHEMA}",
+  "databaseName": ${json(database)},${owner}
+  "tableName": ${json(table.name)},
+  "publishMqttMessages": [
+    {
+      // Every column is sent, unless you list those that may be:
+      // "includedFields": [${names.map(json).join(', ')}],
+
+      // Every row is sent, unless a filter selects some. Subscribers then hear rows enter and leave it:
+      // "recordFilter": ${json(`${column} IS NOT NULL`)},
+
+      "topic": ${json(topic)},
+      "brokerConnectionName": ${json(broker)}
+    }
+  ]
+}
+`;
+}

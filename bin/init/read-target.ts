@@ -1,0 +1,77 @@
+import { statSync } from 'node:fs';
+import { parse, resolve } from 'node:path';
+import { unescape as percentDecode } from 'node:querystring';
+import { NotifyError } from '../../base/notify-error.js';
+import { MAX_NAME_BYTES } from '../../notifier/config/schema.js';
+
+/** A database as `init` was given it. */
+export interface Target {
+  readonly name: string;
+  readonly type: 'postgres' | 'sqlite';
+  /** As the connections file gets them, so without the password. */
+  readonly settings: { readonly url: string } | { readonly path: string };
+  readonly password?: string | undefined;
+}
+
+const VARIABLE = /^\$\{[A-Za-z_]\w*\}$/;
+
+const badArgument = (message: string, remedy: string) => new NotifyError({ code: 'INIT_ARGUMENT', message, remedy });
+
+/** A password that is written as a variable is no secret, and stays. */
+export function splitPassword(given: string): { url: string; password: string | undefined } {
+  let password: string | undefined;
+  const take = (whole: string, text: string, rest: string) => {
+    if (VARIABLE.test(text)) return whole;
+    password = percentDecode(text) || password;
+    return rest;
+  };
+  const url = given
+    .replace(/^([^/]*\/\/[^:/?#]*):([^/?#]*)@/, (whole, start: string, text: string) => take(whole, text, `${start}@`))
+    .replace(/(?<=[?&])password=([^&#]*)&?/g, (whole, text: string) => take(whole, text.replaceAll('+', ' '), ''))
+    .replace(/[?&]$/, '');
+  // Left in place, the tail of such a password would be taken for the database's name and shown.
+  if (/^[^/]*\/\/[^/?#@]*:[^/?#@]*[/?#][^=]*@/.test(url) || /^[^/]*\/\/[^/?#]*@[^/?#]*[/?#][^=]*@/.test(url)) {
+    throw badArgument('The URL has an "@" after its host', 'Percent-encode any of / ? # @ % in the password.');
+  }
+  return { url, password };
+}
+
+export function readTarget(given: string, env: NodeJS.ProcessEnv): Target {
+  if (/^postgres(ql)?:\/\//i.test(given)) {
+    const { url, password = given.includes('${') ? undefined : env.PGPASSWORD || undefined } = splitPassword(given);
+    if (password && /[\r\n]/.test(password)) {
+      throw badArgument(
+        'The password holds a line break',
+        'Write a variable in its place, as the docs on secrets show.',
+      );
+    }
+    const name = percentDecode(/^[^/]*\/\/[^/?]*\/([^?]*)/.exec(url)?.[1] ?? '');
+    return { name: plainName(name), type: 'postgres', settings: { url }, password };
+  }
+  const path = resolve(given.replace(/^(sqlite3?|file):(\/\/)?/i, ''));
+  if (isFile(path)) {
+    const settings = { path: path.replace(/\$(?=\{[A-Za-z_]\w*\})/g, '$$$$') };
+    return { name: plainName(parse(path).name), type: 'sqlite', settings };
+  }
+  throw badArgument(
+    /[=@]|:\/\//.test(given)
+      ? 'This is neither a PostgreSQL URL nor a file'
+      : `There is no file ${JSON.stringify(path)}`,
+    'Give postgres://user:password@host:5432/database, a SQLite file, or a "databaseName" that the folder has.',
+  );
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** A name that is safe in a file name, in a topic and in a shell. */
+export function plainName(text: string): string {
+  const characters = [...text.replace(/[^\p{L}\p{M}\p{N}_-]+/gu, '_').replace(/^-/, '_')];
+  while (Buffer.byteLength(characters.join('')) > MAX_NAME_BYTES) characters.pop();
+  return characters.join('') || 'db';
+}

@@ -1,0 +1,101 @@
+import mqtt, { type MqttClient } from 'mqtt';
+import { formatError, NotifyError } from '../../base/notify-error.js';
+import { backoffMs, closeQuietly, pause, unlessAborted } from '../../base/waiting.js';
+import type { BrokerConfig } from '../../notifier/config/types.js';
+import { addressOf, connectOptions, formatAddress } from '../../publishers/mqtt/connect-options.js';
+import { connectError, connectionLost } from '../../publishers/mqtt/connection-errors.js';
+import { printable } from '../terminal/style.js';
+import type { Heard } from './json-line.js';
+
+const LONGEST_WAIT_MS = 500;
+const MOST_NAMED = 8;
+
+/** An ordinary client of one broker, with a clean session. What it has to say goes to standard error. */
+export class Listener {
+  readonly broker: BrokerConfig;
+  readonly #address: string;
+  readonly #onMessage: (heard: Heard) => void;
+  #filters: readonly string[] = [];
+  #client: MqttClient | undefined;
+  #refuse: (error: NotifyError) => void = () => {};
+  #failures = 0;
+
+  constructor(broker: BrokerConfig, onMessage: (heard: Heard) => void) {
+    this.broker = broker;
+    this.#address = formatAddress(addressOf(broker.settings));
+    this.#onMessage = onMessage;
+  }
+
+  listenTo(filters: readonly string[]): void {
+    const before = new Set(this.#filters);
+    const added = filters.filter((filter) => !before.delete(filter));
+    this.#filters = filters;
+    if (!this.#client?.connected || added.length + before.size === 0) return;
+    if (before.size > 0) this.#client.unsubscribe([...before], () => {});
+    this.#subscribe(this.#client, added);
+  }
+
+  /** Reconnects until `signal` aborts. Resolves to `false` after a failure that waiting would not mend. */
+  async run(signal: AbortSignal): Promise<boolean> {
+    for (;;) {
+      const error = await this.#connection(signal).catch((thrown) =>
+        thrown instanceof NotifyError ? thrown : connectError(this.#address, thrown),
+      );
+      await closeQuietly(() => this.#client?.endAsync(true));
+      if (signal.aborted) return true;
+      if (!error.transient) {
+        console.error(`${printable(this.broker.name)}: ${formatError(error)}`);
+        return false;
+      }
+      const hint = this.broker.settings.embedded ? ' It is there while `dbnotify run` is.' : '';
+      if (++this.#failures === 1) this.#say(`is away. ${error.message}.${hint} Trying again.`);
+      await pause(backoffMs(this.#failures, LONGEST_WAIT_MS), signal);
+    }
+  }
+
+  /** Resolves to the reason why it ended. */
+  async #connection(signal: AbortSignal): Promise<NotifyError> {
+    const options = await connectOptions(this.broker.settings);
+    const client = mqtt.connect({ ...options, reconnectPeriod: 0, connectTimeout: 10_000 });
+    this.#client = client;
+    const ended = new Promise<NotifyError>((resolve, reject) => {
+      this.#refuse = resolve;
+      client.on('error', reject);
+      client.on('close', () => resolve(connectionLost(this.#address, 'the broker closed it')));
+    });
+    client.on('connect', () => this.#subscribe(client, this.#filters));
+    client.on('message', (topic, payload, { retain }) =>
+      this.#onMessage({ broker: this.broker.name, topic, payload, retained: retain }),
+    );
+    return unlessAborted(signal, ended);
+  }
+
+  #subscribe(client: MqttClient, filters: readonly string[]): void {
+    const announce = () => {
+      this.#failures = 0;
+      const { length } = this.#filters;
+      const topics = length > MOST_NAMED ? `${length} topics` : this.#filters.join(', ');
+      const awaited = length > 0 ? `messages on ${topics}` : 'a table file that publishes to it';
+      this.#say(`is connected at ${this.#address}. Waiting for ${awaited}`);
+    };
+    if (filters.length === 0) announce();
+    else {
+      client.subscribe([...filters], { qos: 1 }, (error, _granted, answer) => {
+        if (!error) announce();
+        else if (answer) this.#refuse(subscriptionRefused(this.#address));
+      });
+    }
+  }
+
+  #say(text: string): void {
+    console.error(printable(`Broker "${this.broker.name}" ${text}`));
+  }
+}
+
+function subscriptionRefused(address: string): NotifyError {
+  return new NotifyError({
+    code: 'TAIL_REFUSED',
+    message: `The broker at ${address} refused the subscription`,
+    remedy: "Let the broker's user read these topics, or name a topic that it may read.",
+  });
+}

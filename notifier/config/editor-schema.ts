@@ -1,0 +1,96 @@
+/**
+ * Turns a field's declaration into plain JSON Schema (draft 7). The declaration itself would not do for an editor: it
+ * describes a file after keys are respelt and variables put in, so it would mark good files as wrong. Here the declared
+ * spelling is what an editor offers, and every other that the reader takes is matched by a pattern.
+ */
+
+import { type FieldSchema, typesOf } from './schema.js';
+
+export type JsonSchema = Readonly<Record<string, unknown>>;
+
+export interface Position {
+  /** Where the result will be in its document, as a `$ref`. */
+  readonly pointer: string;
+  /** Whether strings here may hold environment variables. */
+  readonly variables: boolean;
+}
+
+export const WITH_VARIABLE = { type: 'string', pattern: String.raw`\$\{[A-Za-z_]\w*\}` };
+
+const REMARKS = {
+  $schema: { type: 'string', description: 'The schema that an editor checks this against.' },
+  description: { description: 'A remark, which dbnotify ignores.' },
+};
+const SUBSCHEMAS = ['additionalProperties', 'items', 'contains', 'propertyNames', 'not', 'if', 'then', 'else'];
+const SCHEMA_LISTS = ['allOf', 'anyOf', 'oneOf'];
+
+const literal = (text: string) => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+
+/** A pattern for these words in any letter case. Patterns in a schema take no flags. */
+export function anyCase(words: readonly string[]): string {
+  const both = (letter: string) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`;
+  return `^(${words.map((word) => literal(word).replace(/[a-z]/gi, both)).join('|')})$`;
+}
+
+/** As `required`, for a key in any of these spellings. The first branch gives editors a plain message. */
+export function hasKey(...spellings: [string, ...string[]]): JsonSchema {
+  return {
+    anyOf: [{ required: [spellings[0]] }, { not: { propertyNames: { not: { pattern: anyCase(spellings) } } } }],
+  };
+}
+
+export function inside(position: Position, ...steps: readonly (string | number)[]): Position {
+  const escaped = steps.map((step) => encodeURIComponent(String(step).replaceAll('~', '~0').replaceAll('/', '~1')));
+  return { ...position, pointer: [position.pointer, ...escaped].join('/') };
+}
+
+export function editorSchema(field: FieldSchema, position: Position): JsonSchema {
+  const { aliases, enumAliases = {}, maxBytes, isPath, isUrl, isSecret, ...standard } = field;
+  const { description, default: fallback, ...rules } = standard;
+  const notes = { ...(description && { description }), ...(fallback !== undefined && { default: fallback }) };
+  const nested = nestedIn(field, position);
+  if (field.properties) return { ...notes, ...closedObject({ ...rules, ...nested }, position) };
+  const own = { ...rules, ...(maxBytes !== undefined && { maxLength: maxBytes }) };
+  if (Object.keys(nested).length > 0 || typesOf(field).some((type) => type === 'array' || type === 'object')) {
+    return { ...notes, ...own, ...nested };
+  }
+  const words = [...(field.enum ?? []), ...Object.keys(enumAliases)].filter((word) => typeof word === 'string');
+  const takesAnyText = field.type === 'string' && !field.enum && !field.pattern;
+  const others = [
+    ...(words.length > 0 ? [{ type: 'string', pattern: anyCase(words) }] : []),
+    ...(position.variables && !takesAnyText ? [WITH_VARIABLE] : []),
+  ];
+  return { ...notes, ...(others.length > 0 ? { anyOf: [own, ...others] } : own) };
+}
+
+function nestedIn(field: FieldSchema, position: Position): JsonSchema {
+  const isSchema = (value: unknown): value is FieldSchema => typeof value === 'object' && value !== null;
+  const convert = (value: unknown, at: Position): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => convert(item, inside(at, index)));
+    return isSchema(value) ? editorSchema(value, at) : value;
+  };
+  const present = [...SUBSCHEMAS, ...SCHEMA_LISTS].filter((keyword) => keyword in field);
+  return Object.fromEntries(present.map((keyword) => [keyword, convert(field[keyword], inside(position, keyword))]));
+}
+
+function closedObject(field: FieldSchema, position: Position): JsonSchema {
+  const { properties = {}, required = [], dependencies = {}, allOf = [], ...rules } = field;
+  const fields: [string, FieldSchema][] = Object.entries({ ...properties, ...REMARKS });
+  const has = (key: string) => hasKey(key, ...(properties[key]?.aliases ?? []));
+  const needs = Object.entries(dependencies as Record<string, unknown>).flatMap(([key, others]) =>
+    Array.isArray(others) ? [{ anyOf: [{ allOf: others.map(has) }, { not: has(key) }] }] : [],
+  );
+  const conditions = [...(allOf as JsonSchema[]), ...required.map(has), ...needs];
+  const at = (key: string) => inside(position, 'properties', key);
+  const otherSpellings = (key: string, aliases: readonly string[] = []) =>
+    `^(?!${literal(key)}$)${anyCase([key, ...aliases]).slice(1)}`;
+  return {
+    ...rules,
+    properties: Object.fromEntries(fields.map(([key, each]) => [key, editorSchema(each, at(key))])),
+    patternProperties: Object.fromEntries(
+      fields.map(([key, { aliases }]) => [otherSpellings(key, aliases), { $ref: at(key).pointer }]),
+    ),
+    additionalProperties: false,
+    ...(conditions.length > 0 && { allOf: conditions }),
+  };
+}
