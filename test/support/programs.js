@@ -47,6 +47,7 @@ const RECIPES = {
     debian: version ? `postgresql-${version}` : 'postgresql',
     conda: version ? `postgresql=${version}` : 'postgresql',
   }),
+  chromium: () => ({ file: 'chromium', debian: 'chromium' }),
   java: () => ({
     file: 'java',
     suits: (path) => Number(/\d+/.exec(outputOf(path, '--version'))?.[0]) >= 17,
