@@ -1,4 +1,6 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
+import { formatError, NotifyError } from '../base/notify-error.js';
+import { parseHttpAddress } from '../notifier/http/http-address.js';
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -37,7 +39,12 @@ export function addCommands(program: Command): void {
     .action(async (topic, options) => (await import('./tail.js')).tail(topic, options));
 
   command('run', 'Capture and publish changes until stopped.', '--config /etc/dbnotify --state /var/lib/dbnotify')
-    .addOption(new Option('--http <address>', 'serve no HTTP').choices(['off']))
+    .option(
+      '--http <address>',
+      'HOST:PORT for the status page, metrics and probes, or off',
+      httpAddress,
+      '127.0.0.1:8383',
+    )
     .option('--take-over', 'claim databases that belong to another state folder, and report a gap')
     .action(async (options) => (await import('./run.js')).run(options));
 
@@ -77,4 +84,13 @@ export function addCommands(program: Command): void {
     .argument('<name>', "a broker's name, an entry's name, or an unnamed entry's topic")
     .option('--all', 'drop its whole backlog')
     .action(async (name, options) => (await import('./skip.js')).skip(name, options));
+}
+
+function httpAddress(text: string): string {
+  try {
+    parseHttpAddress(text);
+    return text;
+  } catch (error) {
+    throw error instanceof NotifyError ? new InvalidArgumentError(formatError(error)) : error;
+  }
 }

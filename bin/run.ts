@@ -1,17 +1,22 @@
-import { openHost } from '../notifier/host/open-host.js';
+import { parseHttpAddress } from '../notifier/http/http-address.js';
 import { builtIns } from './built-ins.js';
 import { createLog } from './create-log.js';
 import type { FolderOptions } from './folder-options.js';
+import { openServedHost } from './open-served-host.js';
 import { stopSignal } from './stop-signal.js';
 
 export interface RunOptions extends FolderOptions {
+  readonly http: string;
   readonly takeOver?: boolean;
 }
 
-export async function run({ config, state, takeOver = false }: RunOptions): Promise<void> {
+export async function run({ config, state, http, takeOver = false }: RunOptions): Promise<void> {
   const stopped = stopSignal();
   const log = await createLog();
-  const host = await openHost({ configDir: config, stateDir: state, takeOver, log, builtIns });
+  const host = await openServedHost(
+    { configDir: config, stateDir: state, takeOver, log, builtIns },
+    parseHttpAddress(http),
+  );
   log.info({ signal: await stopped }, 'stopping');
   await host.stop();
 }

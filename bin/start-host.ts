@@ -2,6 +2,8 @@ import type { DestinationStream } from 'pino';
 import { ErrorList, NotifyError } from '../base/notify-error.js';
 import type { Log } from '../notifier/contract/plugin.js';
 import type { Plugin } from '../notifier/contract/plugin-definition.js';
+import { parseHttpAddress } from '../notifier/http/http-address.js';
+import type { HostStatus } from '../notifier/status/types.js';
 
 export interface StartOptions {
   /** The default is `./config`. */
@@ -14,26 +16,32 @@ export interface StartOptions {
   readonly plugins?: readonly Plugin[];
   /** Claims databases that belong to another state folder, and reports a gap. */
   readonly takeOver?: boolean;
+  /** `HOST:PORT` for the status page, metrics and probes. The default is `off`. */
+  readonly http?: string;
 }
 
 export interface RunningHost {
   /** Resolves once every file found at start is capturing, waiting or rejected, or the host is stopped. */
   readonly ready: Promise<void>;
+  /** The address of the status page, if `http` was given. */
+  readonly url: string | undefined;
+  /** What `dbnotify status --json` prints. Call it before `stop` has finished. */
+  status(): Promise<HostStatus>;
   /** Finishes what is in flight within a few seconds, stores the rest, and closes everything. */
   stop(): Promise<void>;
 }
 
 /** Runs the notifier in this process. Rejects with an `ErrorList`, having changed nothing, if it cannot start. */
 export async function startHost(options: StartOptions = {}): Promise<RunningHost> {
-  const { configDir = './config', stateDir = './.dbnotify', plugins, takeOver = false } = options;
+  const { configDir = './config', stateDir = './.dbnotify', plugins, takeOver = false, http = 'off' } = options;
   // Loaded here, so that a subscriber who imports only the decoder does not load the host.
   const { pino } = await import('pino');
-  const { openHost } = await import('../notifier/host/open-host.js');
+  const { openServedHost } = await import('./open-served-host.js');
   const { builtIns } = await import('./built-ins.js');
   const log = options.log ? pino({ base: undefined, timestamp: false }, forwardTo(options.log)) : pino(process.stdout);
   try {
-    const host = await openHost({ configDir, stateDir, takeOver, log, builtIns, plugins, inApplication: true });
-    return { ready: host.ready, stop: () => host.stop() };
+    const settings = { configDir, stateDir, takeOver, log, builtIns, plugins, inApplication: true };
+    return await openServedHost(settings, parseHttpAddress(http));
   } catch (error) {
     throw error instanceof NotifyError ? new ErrorList([error]) : error;
   }

@@ -50,9 +50,11 @@ export class StatusReader {
     const lags = backlogs.map((backlog) => measureLag(backlog, now.getTime()));
     const brokers = backlogs.map((backlog, index) => this.#broker(backlog, lags[index]?.total ?? NOT_BEHIND));
     const behind = new Map(lags.flatMap(({ routes }) => [...routes]));
+    const routesOf = new Map([...reconciler.files.values()].map(({ name }): [string, Route[]] => [name, []]));
+    for (const route of this.#parts.registry.routes) routesOf.get(route.record.file)?.push(route);
     const files = [...reconciler.files.values()]
       .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .map((file) => this.#file(file, behind));
+      .map((file) => this.#file(file, routesOf.get(file.name) ?? [], behind));
     const faults = [failure, housekeeper.problem.error].filter((error) => error !== undefined);
     const healthy =
       faults.length === 0 &&
@@ -107,8 +109,7 @@ export class StatusReader {
     };
   }
 
-  #file({ name, outcome, good }: TableFile, behind: ReadonlyMap<Route, Behind>): FileStatus {
-    const routes = this.#parts.registry.routes.filter(({ record }) => record.file === name);
+  #file({ name, outcome, good }: TableFile, routes: readonly Route[], behind: ReadonlyMap<Route, Behind>): FileStatus {
     return {
       name,
       state: outcome.state,

@@ -1,0 +1,52 @@
+import type { HostStatus } from '../../status/types.js';
+import { type View, view } from './dom.js';
+import { moment, several } from './figures.js';
+import type { Problem } from './problems.js';
+import type { Tone } from './widgets.js';
+
+/** Its words change only with the situation, since a screen reader announces each change. */
+export interface Verdict {
+  readonly tone: Tone;
+  readonly headline: string;
+  readonly detail: string;
+}
+
+const FRESH_GAP_MS = 3_600_000;
+const LATE_SECONDS = 60;
+const SIGNS = { good: '✓', warn: '!', bad: '✕', quiet: '…' };
+
+export function judge(status: HostStatus, problems: readonly Problem[]): Verdict {
+  const { ready, healthy, databases, brokers, files, gaps, now } = status;
+  const entries = files.flatMap((file) => file.entries);
+  const concerns = [
+    ...[...databases, ...brokers]
+      .filter(({ state }) => state === 'connecting')
+      .map(({ name }) => `${name}: connecting`),
+    ...problems.map(({ subject, state }) => `${subject}: ${state}`),
+    ...(gaps.some(({ at }) => Date.parse(now) - Date.parse(at) < FRESH_GAP_MS) ? ['A gap in the last hour'] : []),
+    ...(brokers.some(({ lagSeconds }) => lagSeconds > LATE_SECONDS) ? ['Over a minute behind'] : []),
+  ];
+  const detail = [...concerns.slice(0, 3), ...(concerns.length > 3 ? [`${concerns.length - 3} more`] : [])].join(' · ');
+  if (!ready) return { tone: 'quiet', headline: 'Starting or stopping', detail };
+  if (!healthy) return { tone: 'bad', headline: 'Some changes are not being delivered', detail };
+  if (concerns.length > 0) return { tone: 'warn', headline: 'Running, but needs attention', detail };
+  if (entries.length === 0)
+    return { tone: 'quiet', headline: 'Nothing to publish yet', detail: 'Add a table file to the config folder.' };
+  const [from, to] = [several(databases.length, 'database'), several(brokers.length, 'broker')];
+  return {
+    tone: 'good',
+    headline: 'All is well',
+    detail: `${several(entries.length, 'entry', 'entries')} from ${from} to ${to}`,
+  };
+}
+
+export function silence(cause: string, last: HostStatus | undefined): Verdict {
+  const shown = last ? ` What you see is from ${moment(last.now)}.` : '';
+  return { tone: 'bad', headline: 'The host is not answering', detail: `${cause}${shown} This page keeps trying.` };
+}
+
+export const verdictView = ({ tone, headline, detail }: Verdict): View =>
+  view(`div.verdict.${tone}`, [
+    view('span.sign', SIGNS[tone], { 'aria-hidden': 'true' }),
+    view('p', [view('strong', headline), detail]),
+  ]);
