@@ -84,6 +84,11 @@ export function addCommands(program: Command): void {
     .argument('<name>', "a broker's name, an entry's name, or an unnamed entry's topic")
     .option('--all', 'drop its whole backlog')
     .action(async (name, options) => (await import('./skip.js')).skip(name, options));
+
+  command('detach', 'Remove all that dbnotify set up in a database, and put back what it changed.', 'shop')
+    .argument('<database>', "a databaseName, a SQLite file's path, or a postgres:// URL")
+    .option('--take-over', 'also if it belongs to another state folder, or to one that is lost')
+    .action(async (database, options) => (await import('./detach.js')).detach(database, options));
 }
 
 function httpAddress(text: string): string {

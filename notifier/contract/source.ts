@@ -71,9 +71,10 @@ export interface SourceSession {
   plan?(tables: readonly TableName[]): Promise<SetupPlan>;
   /**
    * For `detach`, on a session that was not started: removes all that was set up in the database, and puts back what
-   * was changed. Without `takeOver` it refuses a database that has another owner. Returns a line for each step.
+   * was changed. Without `takeOver` it refuses a database that has another owner. It reports each step, and none
+   * before capture has ended for good. Resolves to the SQL that is left for a person to run, or nothing.
    */
-  detach?(): Promise<readonly string[]>;
+  detach?(report: (step: string) => void): Promise<string>;
   /** Passes on the last confirmation if it can, and disconnects. Never throws or hangs. */
   close(): Promise<void>;
 }

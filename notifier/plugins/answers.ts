@@ -78,11 +78,6 @@ export function planFault(plan: unknown): string | undefined {
   return plan.findings.every(isFinding) ? undefined : 'needs an "error" in each finding, and a name in its "table"';
 }
 
-export function linesFault(lines: unknown): string | undefined {
-  const isFit = Array.isArray(lines) && lines.every((line) => typeof line === 'string');
-  return isFit ? undefined : 'is not an array of strings';
-}
-
 export function shapeFault(shape: unknown): string | undefined {
   if (!hasStrings(shape, 'schema', 'name') || !Array.isArray(shape.columns)) {
     return 'needs "schema", "name" and "columns"';

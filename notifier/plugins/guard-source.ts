@@ -1,15 +1,7 @@
 import type { NotifyError } from '../../base/notify-error.js';
 import type { Settings } from '../contract/plugin.js';
 import type { SourcePlugin, SourceSession } from '../contract/source.js';
-import {
-  chunkFault,
-  inspectionFault,
-  linesFault,
-  planFault,
-  sessionFault,
-  shapeFault,
-  tablesFault,
-} from './answers.js';
+import { chunkFault, inspectionFault, planFault, sessionFault, shapeFault, tablesFault } from './answers.js';
 import { CallGuard, guardConnector } from './call-guard.js';
 import { CheckedSink } from './checked-sink.js';
 import type { Watchdog } from './watchdog.js';
@@ -103,9 +95,16 @@ function guardCommands(session: SourceSession, guard: CallGuard): Partial<Source
       }),
     detach:
       detach &&
-      (async () => {
-        const steps = await guard.call('detach', () => detach.call(session), { faultOf: linesFault });
-        return steps.map(guard.scrub);
+      ((report) => {
+        let hasBegun = false;
+        const tell = (step: string) => {
+          hasBegun = true;
+          report(guard.scrub(String(step)));
+        };
+        return guard.call('detach', () => detach.call(session, tell), {
+          faultOf: (sql) => (typeof sql === 'string' ? undefined : 'is not a string'),
+          excused: () => hasBegun,
+        });
       }),
   };
 }

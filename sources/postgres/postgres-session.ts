@@ -29,8 +29,10 @@ import { ReplicationConnection } from './connection/replication-connection.js';
 import { parsePosition } from './position.js';
 import { ExistingRows } from './rows/existing-rows.js';
 import { readSettings } from './settings.js';
+import { rememberAttachment } from './setup/attachment.js';
 import { checkPrerequisites, claimDatabase, planDatabase, slotRefusal } from './setup/claim-database.js';
 import type { Database } from './setup/database.js';
+import { detach } from './setup/detach.js';
 import { notePendingGap } from './setup/pending-gap.js';
 import { prepareSlot, type SlotStart } from './setup/prepare-slot.js';
 import { refusalOf } from './setup/refusals.js';
@@ -117,6 +119,9 @@ export class PostgresSession implements SourceSession {
     // Asked for UTF-8, a SQL_ASCII database would fail for good at the first value that is not.
     const sender = await this.#replication.connect(server.encoding === 'SQL_ASCII' ? 'SQL_ASCII' : 'UTF8');
     await claimDatabase(database, plan, { hasPast: stored !== undefined, tables: () => this.#describedTables() });
+    const { slotName, publicationName } = settings;
+    const [systemId = ''] = sender.history.split(':');
+    rememberAttachment(context.memory, { systemId, database: server.database, slotName, publicationName });
     if (server.anyStandbyIsSynchronous) {
       context.log.warn({}, 'synchronous_standby_names holds *, so commits may wait for dbnotify; name the standbys');
     }
@@ -163,6 +168,10 @@ export class PostgresSession implements SourceSession {
 
   plan(tables: readonly TableName[]): Promise<SetupPlan> {
     return survey(this.#database, tables);
+  }
+
+  detach(report: (step: string) => void): Promise<string> {
+    return detach(this.#database, report);
   }
 
   close(): Promise<void> {

@@ -14,12 +14,14 @@ import type { Setup } from './capture-keeper.js';
 import { CaptureLoop } from './capture-loop.js';
 import { Catalog, shapeOf } from './catalog.js';
 import { DatabaseFile } from './database-file.js';
+import { detach } from './detach.js';
 import { CHANGES } from './layout.js';
 import { explainSqlite, isBusy } from './sqlite-errors.js';
 import { survey } from './survey.js';
 
 /** How long a call waits for a lock before it leaves the waiting to the host, which shows the reason. */
 const PATIENCE_MS = 1000;
+const DETACH_PATIENCE_MS = 30_000;
 const RETRY_MS = 1;
 
 const closedError = (): NotifyError =>
@@ -111,6 +113,12 @@ export class SqliteSession implements SourceSession {
     );
   }
 
+  detach(report: (step: string) => void): Promise<string> {
+    const { ownerId, takeOver } = this.#context;
+    const whenUnlocked = <Result>(work: (file: DatabaseFile) => Result) => this.#whenUnlocked(work, DETACH_PATIENCE_MS);
+    return detach({ setup: this.#setup, ownerId, takeOver, whenUnlocked, report });
+  }
+
   async close(): Promise<void> {
     this.#stop();
     this.#context.signal.removeEventListener('abort', this.#stop);
@@ -122,8 +130,8 @@ export class SqliteSession implements SourceSession {
     this.#loop?.stop(closedError());
   };
 
-  async #whenUnlocked<Result>(work: (file: DatabaseFile) => Result): Promise<Result> {
-    const deadlineMs = performance.now() + PATIENCE_MS;
+  async #whenUnlocked<Result>(work: (file: DatabaseFile) => Result, patienceMs = PATIENCE_MS): Promise<Result> {
+    const deadlineMs = performance.now() + patienceMs;
     for (;;) {
       if (this.#isStopped || this.#context.signal.aborted) throw closedError();
       try {

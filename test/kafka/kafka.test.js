@@ -36,6 +36,11 @@ describe('the Kafka publisher', needsKafka(), () => {
     },
   });
 
+  it('is probed with its login', async (t) => {
+    await kafkaPublisher.probe(login('PLAIN'), t.signal);
+    await assert.rejects(kafkaPublisher.probe(login('PLAIN', 'wrong-sesame'), t.signal), { code: 'KAFKA_LOGIN' });
+  });
+
   describe('records', () => {
     it("go to the partition that Java's producer chooses", async (t) => {
       // From BuiltInPartitioner.partitionForKey of Kafka 4.1, for seven partitions.

@@ -50,14 +50,23 @@ export function claimStatement(name: string, oid: number | undefined, claim: Cla
 }
 
 /** The publication called `name`, and any other whose record names `slot`. */
-export async function readPublications(catalog: CatalogConnection, name: string, slot: string): Promise<Publication[]> {
+export function readPublications(catalog: CatalogConnection, name: string, slot: string): Promise<Publication[]> {
+  return readMatching(catalog, name, `"slot":${JSON.stringify(slot)}`);
+}
+
+/** Every publication that has a record of ours. */
+export function readAllPublications(catalog: CatalogConnection): Promise<Publication[]> {
+  return readMatching(catalog, '', '{"dbnotify":');
+}
+
+async function readMatching(catalog: CatalogConnection, name: string, inComment: string): Promise<Publication[]> {
   const rows = await catalog.query<Omit<Publication, 'claim'>>(
     `SELECT p.oid, pubname AS name, pg_get_userbyid(pubowner) AS owner, pg_has_role(pubowner, 'USAGE') AS "isOwned",
        pubinsert AND pubupdate AND pubdelete AND pubtruncate AS "sendsEveryOperation", pubviaroot AS "sendsViaRoot",
        coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false) AS "sendsStoredColumns", comment
      FROM pg_publication p, obj_description(p.oid, 'pg_publication') comment
      WHERE pubname = $1 OR strpos(comment, $2) > 0`,
-    [name, `"slot":${JSON.stringify(slot)}`],
+    [name, inComment],
   );
   const publications: Publication[] = [];
   for (const row of rows) {

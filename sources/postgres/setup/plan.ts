@@ -184,7 +184,7 @@ function planIdentity(relation: RelationFacts, clause: string): Statement {
   return { sql, missingRoles: missing(relation), locks: relation.oid };
 }
 
-function planMembership(publication: ClaimedPublication, verb: 'ADD' | 'DROP', table: RelationFacts): Statement {
+export function planMembership(publication: ClaimedPublication, verb: 'ADD' | 'DROP', table: RelationFacts): Statement {
   const sql = `ALTER PUBLICATION ${quoteName(publication.name)} ${verb} TABLE ONLY ${quoteTable(table)}`;
   return { sql, missingRoles: verb === 'ADD' ? missing(publication, table) : missing(publication), locks: table.oid };
 }

@@ -1,0 +1,46 @@
+import { NotifyError } from '../../base/notify-error.js';
+import type { Memory } from '../../notifier/contract/plugin.js';
+import { readAllPublications } from './catalog/publication.js';
+import { CatalogConnection } from './connection/catalog-connection.js';
+import { readSettings } from './settings.js';
+import { type Attachment, recallAttachment } from './setup/attachment.js';
+
+export interface FoundAttachment<Known> extends Pick<Attachment, 'slotName' | 'publicationName'> {
+  /** The one of `known` that it belongs to. */
+  readonly known?: Known;
+}
+
+/** What this state folder has set up in the database at a URL, or else what one other state folder has. */
+export async function findAttachments<Known extends { readonly memory: Memory }>(
+  url: string,
+  ownerId: string,
+  known: readonly Known[],
+): Promise<FoundAttachment<Known>[]> {
+  const catalog = new CatalogConnection(readSettings({ url }, ''));
+  try {
+    const [here] = await catalog.query<Pick<Attachment, 'systemId' | 'database'>>(
+      'SELECT system_identifier::text AS "systemId", current_database() AS database FROM pg_control_system()',
+    );
+    const remembered = known.flatMap((each) => {
+      const was = recallAttachment(each.memory);
+      if (!was || was.systemId !== here?.systemId || was.database !== here.database) return [];
+      return [{ slotName: was.slotName, publicationName: was.publicationName, known: each }];
+    });
+    const claimed = (await readAllPublications(catalog)).flatMap(({ name, claim }) =>
+      claim && !remembered.some(({ publicationName }) => publicationName === name)
+        ? [{ slotName: claim.slot, publicationName: name, owner: claim.owner }]
+        : [],
+    );
+    const ours = [...remembered, ...claimed.filter(({ owner }) => owner === ownerId)];
+    if (ours.length > 0) return ours;
+    if (claimed.length <= 1) return claimed;
+    const names = claimed.map(({ publicationName, slotName }) => `${publicationName} (slot ${slotName})`);
+    throw new NotifyError({
+      code: 'DETACH_AMBIGUOUS',
+      message: `The database has several publications of other state folders: ${names.join(', ')}`,
+      remedy: 'Add an entry to "databases" with the "publicationName" and "slotName" to remove, and detach it by name.',
+    });
+  } finally {
+    catalog.close();
+  }
+}

@@ -1,0 +1,45 @@
+import assert from 'node:assert/strict';
+import { after, describe, it } from 'node:test';
+import { guardPublisher } from '../../dist/notifier/plugins/guard-publisher.js';
+import { guardSource } from '../../dist/notifier/plugins/guard-source.js';
+import { Watchdog } from '../../dist/notifier/plugins/watchdog.js';
+
+describe("a plugin's optional calls", () => {
+  const watchdog = new Watchdog({}, false);
+  after(() => watchdog.stop());
+  const toy = { type: 'toy', settings: { properties: { pin: { type: 'string', isSecret: true } } } };
+  const settings = { pin: 'Q7' };
+  const error = { code: 'TOY', message: 'bad Q7', remedy: 'Wait.' };
+  const needed = Object.fromEntries(
+    ['describe', 'start', 'watch', 'unwatch', 'confirm', 'close'].map((name) => [name, async () => {}]),
+  );
+  const open = (calls) =>
+    guardSource({ ...toy, open: async () => ({ ...needed, ...calls }) }, 'toys', watchdog).open(settings, {});
+
+  it('are passed on with secrets taken out', async () => {
+    const steps = [];
+    const session = await open({
+      inspect: async () => ({ heldChanges: 3, risk: error }),
+      plan: async ([table]) => ({ sql: '', findings: [{ error, table }] }),
+      detach: async (report) => {
+        report('dropped Q7');
+        return '';
+      },
+    });
+    assert.equal(session.listTables, undefined);
+    assert.equal((await session.inspect()).risk.message, 'Plugin "toys": bad <pin>');
+    const [finding] = (await session.plan([{ schema: '', name: 'items' }])).findings;
+    assert.deepEqual([finding.table.name, finding.error.message], ['items', 'Plugin "toys": bad <pin>']);
+    assert.equal(await session.detach((step) => steps.push(step)), '');
+    assert.deepEqual(steps, ['dropped <pin>']);
+    const publisher = guardPublisher({ ...toy, probe: () => Promise.reject(error) }, 'toys', watchdog);
+    await assert.rejects(publisher.probe(settings), { code: 'TOY', message: /bad <pin>/ });
+  });
+
+  it('fail by name when their answer is unfit', async () => {
+    for (const name of ['inspect', 'listTables', 'plan', 'detach']) {
+      const session = await open({ [name]: async () => 7 });
+      await assert.rejects(session[name](), { code: 'PLUGIN_FAILED', message: new RegExp(`the result of ${name}`) });
+    }
+  });
+});
