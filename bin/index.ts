@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export { type ErrorDetails, ErrorList, formatError, NotifyError } from '../base/notify-error.js';
 export type { Log } from '../notifier/contract/plugin.js';
 export type { Plugin } from '../notifier/contract/plugin-definition.js';

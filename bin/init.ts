@@ -1,9 +1,6 @@
-import { resolve } from 'node:path';
 import { formatError, NotifyError } from '../base/notify-error.js';
 import { readConfigFolder } from '../notifier/config/read-config-folder.js';
 import { schemaFiles } from '../notifier/config/schema-files.js';
-import { PluginLoader } from '../notifier/plugins/plugin-loader.js';
-import { builtIns } from './built-ins.js';
 import type { FolderOptions } from './folder-options.js';
 import { listOf } from './init/choose-tables.js';
 import { SCHEMAS_FOLDER } from './init/config-texts.js';
@@ -19,6 +16,7 @@ import { type Survey, surveyDatabase } from './init/survey-database.js';
 import { tableFiles } from './init/table-files.js';
 import { writeFiles } from './init/write-files.js';
 import { createStyle, printable } from './terminal/style.js';
+import { withPlugins } from './with-plugins.js';
 
 export interface InitOptions extends FolderOptions {
   readonly table?: readonly string[];
@@ -32,8 +30,7 @@ export async function init(given: string, options: InitOptions): Promise<void> {
   for (const content of [bytes, present]) {
     if (content instanceof NotifyError && content.code !== 'CONFIG_NOT_FOUND') throw content;
   }
-  const loader = new PluginLoader({ configDir: resolve(folder), env: process.env, builtIns });
-  try {
+  await withPlugins(folder, async (loader) => {
     const request = { database: given, broker: options.broker, folder, loader };
     const connections = await (bytes instanceof NotifyError
       ? newConnections(request)
@@ -54,9 +51,7 @@ export async function init(given: string, options: InitOptions): Promise<void> {
     const files = written.length > 0 ? ['Wrote:', ...written.map((path) => `  ${path}`)] : ['Wrote nothing.'];
     console.log([...files, '', ...tables.notes, ...notesOn(connections)].map(printable).join('\n'));
     advise(survey, connections, options);
-  } finally {
-    await loader.close();
-  }
+  });
 }
 
 function notesOn({ broker: { name, type, settings } }: Connections): string[] {

@@ -1,11 +1,11 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { NotifyError } from '../../base/notify-error.js';
+import { readOwnerId } from '../../notifier/check/read-owner-id.js';
+import { Visit } from '../../notifier/check/visit.js';
 import type { DatabaseConfig } from '../../notifier/config/types.js';
-import type { SourceContext, SourcePlugin } from '../../notifier/contract/source.js';
+import type { SourcePlugin } from '../../notifier/contract/source.js';
 import { type TableName, type TableShape, tableLabel } from '../../notifier/contract/table.js';
-import { STATE_FILE } from '../../notifier/state/layout.js';
 import { printable } from '../terminal/style.js';
+import { WaitingLine } from '../terminal/waiting-line.js';
 import { chooseTables } from './choose-tables.js';
 
 export interface Survey {
@@ -25,35 +25,36 @@ export interface SurveyRequest {
 
 /** Changes nothing in the database. Throws if it cannot be reached, or if a table can never be captured. */
 export async function surveyDatabase({ database, sources, tableNames, stateDir }: SurveyRequest): Promise<Survey> {
-  // A host that has run may well own this database, and be reading its slot now. `check` can tell.
-  const hasRun = existsSync(join(stateDir, STATE_FILE));
-  const source = sources.find(({ type }) => type === database.type);
-  const session = await source?.open(database.settings, onlooker(database.name, hasRun));
+  const source = sources.find(({ type }) => type === database.type) ?? cannotList(database);
+  const visit = new Visit(`Database "${database.name}"`);
+  const answer = async <T>(asking: Promise<T | NotifyError>): Promise<T> => {
+    const line = new WaitingLine();
+    line.subject = database.name;
+    const result = await asking.finally(() => line.stop());
+    if (result instanceof NotifyError) throw result;
+    return result;
+  };
   try {
-    if (!session?.listTables) {
-      throw new NotifyError({
-        code: 'INIT_ARGUMENT',
-        message: `A database of type "${database.type}" cannot list its tables`,
-        remedy: 'Write its table file by hand.',
-      });
-    }
-    const all = await session.listTables();
+    const session = await answer(visit.open(source, database, await readOwnerId(stateDir)));
+    const all = (await answer(visit.ask(async () => session.listTables?.()))) ?? cannotList(database);
     const chosen: TableShape[] = [];
     for (const table of await chooseTables(tableNames, all)) {
-      chosen.push((await session.describe(table)) ?? vanished(table));
+      chosen.push((await answer(visit.ask(() => session.describe(table)))) ?? vanished(table));
     }
-    const findings = (await session.plan?.(chosen))?.findings ?? [];
-    const obstacles = findings.map(({ error }) => error).filter(({ transient }) => !(hasRun && transient));
-    return { all, chosen, obstacles, risk: (await session.inspect?.())?.risk };
+    const plan = await answer(visit.ask(async () => session.plan?.(chosen)));
+    const inspection = await answer(visit.ask(async () => session.inspect?.()));
+    return { all, chosen, obstacles: plan?.findings.map(({ error }) => error) ?? [], risk: inspection?.risk };
   } finally {
-    await session?.close();
+    await visit.end();
   }
 }
 
-function onlooker(name: string, takeOver: boolean): SourceContext {
-  const memory = new Map<string, string | undefined>();
-  const log = { debug() {}, info() {}, warn() {}, error() {} };
-  return { name, ownerId: '', takeOver, memory, log, signal: new AbortController().signal };
+function cannotList({ type }: DatabaseConfig): never {
+  throw new NotifyError({
+    code: 'INIT_ARGUMENT',
+    message: `A database of type "${type}" cannot list its tables`,
+    remedy: 'Write its table file by hand.',
+  });
 }
 
 function vanished(table: TableName): never {

@@ -47,7 +47,7 @@ export class Listener {
         console.error(`${printable(this.broker.name)}: ${formatError(error)}`);
         return false;
       }
-      const hint = this.broker.settings.embedded ? ' It is there while `dbnotify run` is.' : '';
+      const hint = this.broker.settings.embedded ? ' It runs inside "dbnotify run".' : '';
       if (++this.#failures === 1) this.#say(`is away. ${error.message}.${hint} Trying again.`);
       await pause(backoffMs(this.#failures, LONGEST_WAIT_MS), signal);
     }

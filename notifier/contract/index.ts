@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // `dbnotify/plugin`: all that a plugin may import, and all that the built-in sources and publishers do import.
 
 export { BufferPool } from '../../base/buffer-pool.js';

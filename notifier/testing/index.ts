@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // `dbnotify/testing`: the contract suites.
 
 export { type PublisherFixture, type PublisherSuite, publisherChecks, testPublisher } from './publisher-suite.js';

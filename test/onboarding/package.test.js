@@ -19,7 +19,7 @@ before(async () => {
   mkdirSync(installed, { recursive: true });
   const archive = join(application, `dbnotify-${manifest.version}.tgz`);
   await outputOf('tar', ['-xzf', archive, '-C', installed, '--strip-components=1']);
-  // An application in TypeScript has Node's types itself.
+  // Node's types come with `mqtt`.
   for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
     const link = join(application, 'node_modules', name);
     mkdirSync(dirname(link), { recursive: true });
@@ -54,7 +54,7 @@ test('a TypeScript program gets the types and the schemas', async () => {
      const { title } = createRequire(import.meta.url)('dbnotify/schemas/table.schema.json');
      console.log(typeof startHost, typeof NotifyError, typeof testing, title);`,
   );
-  const options = ['--strict', '--module', 'nodenext', '--target', 'es2023', '--types', 'node', 'main.mts'];
+  const options = ['--strict', '--module', 'nodenext', '--target', 'es2023', 'main.mts'];
   const compiled = await runProcess(process.execPath, [join(ROOT, 'node_modules/typescript/bin/tsc'), ...options], {
     cwd: application,
   });
@@ -84,4 +84,16 @@ test('systemd accepts the unit, and the command takes its arguments', { skip: no
   assert.deepEqual([status, stderr.match(/.*dbnotify.*/g)], [0, null]);
   const started = await place.run(args.map((word) => word.replace(/^\//, '')));
   assert.match(started.stderr, /etc\/dbnotify\/dbnotifyconnections.json.*CONFIG_NOT_FOUND/);
+});
+
+test('the operations page uses only commands and options that exist', async () => {
+  const scripts = captures(read('docs/operations.md'), /```sh\n(.*?)```/gs).join('');
+  const calls = captures(scripts, /^(?:sudo -u dbnotify )?dbnotify (.*)/gm);
+  assert.ok(calls.length >= 3);
+  for (const [name, ...words] of calls.map((call) => call.split(' '))) {
+    const help = await outputOf(process.execPath, [command, name, '--help']);
+    assert.match(help, new RegExp(`^Usage: dbnotify ${name} `));
+    for (const option of words.filter((word) => word.startsWith('--')))
+      assert.ok(help.includes(`  ${option} `), option);
+  }
 });

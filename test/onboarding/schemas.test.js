@@ -43,7 +43,7 @@ test('the parser and the schemas accept every config in the docs, the example fo
       .filter((name) => name.endsWith(ending))
       .map((name) => read(`${folder}/${name}`));
   const pages = [read('README.md'), ...inFolder('docs', '.md'), ...inFolder('examples', '.md')];
-  const isConfig = (text) => /"(databases|brokers|plugins|publishMqttMessages)":/.test(text) && !/"state":/.test(text);
+  const isConfig = (text) => /"(databases|brokers|plugins|publishMqttMessages)":/.test(text);
   const shape = { schema: 'public', name: 'orders', columns: [{ name: 'id' }] };
   const files = [
     ...pages.flatMap((page) => captures(page, /```jsonc?\n(.*?)```/gs)).filter(isConfig),
