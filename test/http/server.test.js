@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { startHost } from '../../dist/bin/index.js';
 import { METRICS } from '../../dist/notifier/http/metrics.js';
 import { captures, read } from '../docs/project-files.js';
-import { isListening } from '../support/folders.js';
+import { freePort, isListening } from '../support/folders.js';
 import { waitUntil } from '../support/wait.js';
 import { embeddedShop, serve } from './served-shop.js';
 
@@ -124,6 +124,15 @@ test('a port that is taken or a malformed address is refused before anything is 
   }
   assert.equal(existsSync(shop.stateDir), false);
   assert.deepEqual(shop.db.prepare('SELECT name FROM sqlite_master').pluck().all(), ['items']);
+});
+
+test('a second run on one state folder and one port is told about the folder', async (t) => {
+  const shop = await embeddedShop(t, [{ topic: 'a' }]);
+  const args = ['--http', `127.0.0.1:${await freePort()}`];
+  await shop.start({ args }).ready();
+  const second = await shop.command(['run', ...args]);
+  assert.equal(second.status, 1);
+  assert.match(second.stderr, /STATE_IN_USE/);
 });
 
 test('startHost gives the status, and serves it only when asked and until it stops', async (t) => {

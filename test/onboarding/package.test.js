@@ -82,7 +82,7 @@ test('systemd accepts the unit, and the command takes its arguments', { skip: no
   writeFileSync(place.path('dbnotify.service'), unit.replace(program, process.execPath));
   const { status, stderr } = await runProcess('systemd-analyze', ['verify', place.path('dbnotify.service')]);
   assert.deepEqual([status, stderr.match(/.*dbnotify.*/g)], [0, null]);
-  const started = await place.run(args.map((word) => word.replace(/^\//, '')));
+  const started = await place.run([...args.map((word) => word.replace(/^\//, '')), '--http', 'off']);
   assert.match(started.stderr, /etc\/dbnotify\/dbnotifyconnections.json.*CONFIG_NOT_FOUND/);
 });
 
