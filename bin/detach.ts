@@ -2,40 +2,38 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pino } from 'pino';
 import { NotifyError } from '../base/notify-error.js';
-import { readConfigFolder } from '../notifier/config/read-config-folder.js';
+import { CONNECTIONS_FILE, readConfigFolder } from '../notifier/config/read-config-folder.js';
 import type { Memory } from '../notifier/contract/plugin.js';
 import { ConnectionsFile } from '../notifier/host/connections-file.js';
-import { PluginLoader } from '../notifier/plugins/plugin-loader.js';
 import { STATE_FILE } from '../notifier/state/layout.js';
 import { openState } from '../notifier/state/open-state.js';
 import type { StateStore } from '../notifier/state/state-store.js';
-import { builtIns } from './built-ins.js';
 import { findTargets, type Target } from './detach/find-targets.js';
 import { forgetDatabase, forgetPosition, memoryScope } from './detach/forget-database.js';
 import type { FolderOptions } from './folder-options.js';
 import { printable } from './terminal/style.js';
+import { withPlugins } from './with-plugins.js';
 
 const log = pino({ enabled: false });
 const say = (line: string) => console.log(printable(line));
 
 export async function detach(given: string, options: FolderOptions & { takeOver?: boolean }): Promise<void> {
   const configDir = resolve(options.config);
-  const plugins = new PluginLoader({ configDir, env: process.env, builtIns });
-  let state: StateStore | undefined;
-  try {
+  await withPlugins(configDir, async (plugins) => {
     const { connections } = await readConfigFolder(configDir);
-    const hasFile = existsSync(join(configDir, 'dbnotifyconnections.json'));
-    const declared = hasFile
-      ? (await ConnectionsFile.read(connections, plugins, pino({ enabled: false }))).config.databases
-      : [];
-    state = openIfPresent(resolve(options.state));
-    const targets = await findTargets(given, { declared, sources: plugins.sources, state });
-    if (targets.length === 0) say("Nothing of dbnotify's is in that database.");
-    for (const target of targets) await detachOne(target, state, options.takeOver ?? false);
-  } finally {
-    state?.close();
-    await plugins.close();
-  }
+    const hasFile = existsSync(join(configDir, CONNECTIONS_FILE));
+    // Reading sets the level of the logger that it is given, which would switch `log` on.
+    const silent = pino({ enabled: false });
+    const declared = hasFile ? (await ConnectionsFile.read(connections, plugins, silent)).config.databases : [];
+    const state = openIfPresent(resolve(options.state));
+    try {
+      const targets = await findTargets(given, { declared, sources: plugins.sources, state });
+      if (targets.length === 0) say("Nothing of dbnotify's is in that database.");
+      for (const target of targets) await detachOne(target, state, options.takeOver ?? false);
+    } finally {
+      state?.close();
+    }
+  });
 }
 
 /** Its lock keeps a host from starting meanwhile. */

@@ -1,13 +1,7 @@
+import { DETACHED, DETACHED_KEY, DetachedTables } from '../../notifier/capture/detached-tables.js';
 import { JournalSink } from '../../notifier/capture/journal-sink.js';
-import type { Gap } from '../../notifier/contract/source.js';
 import type { Journal } from '../../notifier/journal/journal.js';
 import type { StateStore } from '../../notifier/state/state-store.js';
-
-const DETACHED: Gap = {
-  code: 'DATABASE_DETACHED',
-  message: 'The database was detached, so changes made until it was set up again were missed',
-  remedy: 'Subscribers that keep a copy of the rows should read them again.',
-};
 
 /**
  * Ends the journal with a gap, and forgets the position, so that only a table file can make a host set the database up
@@ -19,6 +13,7 @@ export function forgetPosition(state: StateStore, journal: Journal): void {
   const sink = new JournalSink(journal, { stored: () => true, async room() {}, gap() {} }, new AbortController());
   state.writeDurably(() => {
     sink.gap(DETACHED, position);
+    new DetachedTables(state.memory(memoryScope(journal))).addWatched();
     state.db.prepare('UPDATE sources SET position = NULL WHERE id = ?').run(journal.id);
   });
   journal.position = undefined;
@@ -26,8 +21,10 @@ export function forgetPosition(state: StateStore, journal: Journal): void {
 
 export const memoryScope = (journal: Journal): string => `source ${journal.id}`;
 
-/** Also forgets its tables, and all that its source remembered. */
+/** Also forgets all that was remembered of it, except which tables are owed a gap. */
 export function forgetDatabase(state: StateStore, journal: Journal): void {
   forgetPosition(state, journal);
-  state.writeDurably(() => state.db.prepare('DELETE FROM memory WHERE scope = ?').run(memoryScope(journal)));
+  state.writeDurably(() =>
+    state.db.prepare('DELETE FROM memory WHERE scope = ? AND key <> ?').run(memoryScope(journal), DETACHED_KEY),
+  );
 }

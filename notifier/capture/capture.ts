@@ -10,6 +10,7 @@ import type { Journal } from '../journal/journal.js';
 import { stampAt } from '../journal/journal-cursor.js';
 import { Problem } from '../problem.js';
 import type { GapLog } from '../status/gap-log.js';
+import { DETACHED, DetachedTables } from './detached-tables.js';
 import { existingRowsUnsupported } from './existing-rows-unsupported.js';
 import { JournalSink, type SinkListener } from './journal-sink.js';
 import { TableWatches } from './table-watches.js';
@@ -46,6 +47,7 @@ export class Capture {
   #markTried = () => {};
   #markWanted = () => {};
   #live: { readonly session: SourceSession; readonly over: AbortController } | undefined;
+  #sink: JournalSink | undefined;
   #confirmed: string | undefined;
   #inspection: Inspection = {};
   #inspecting: Promise<unknown> = Promise.resolve();
@@ -58,7 +60,11 @@ export class Capture {
     this.#context = context;
     this.mayTakeOver = context.takeOver;
     this.problem = new Problem(context.log, 'database unavailable');
-    this.tables = new TableWatches({ ...context, explain: (thrown) => this.#explain(thrown) });
+    this.tables = new TableWatches({
+      ...context,
+      explain: (thrown) => this.#explain(thrown),
+      watched: (table) => this.#tellIfDetached(table),
+    });
     this.#firstTry = new Promise((resolve) => {
       this.#markTried = resolve;
     });
@@ -189,6 +195,7 @@ export class Capture {
       await unlessAborted(over.signal, wanted);
     }
     const sink = new JournalSink(journal, { stored, room, gap: (gap) => this.#noteGap(gap) }, over);
+    this.#sink = sink;
     await unlessAborted(over.signal, session.start(sink, journal.position));
     // Once only, so that two hosts started with --take-over cannot take a database from each other for ever.
     this.mayTakeOver = false;
@@ -198,6 +205,11 @@ export class Capture {
     this.tables.attach(session, over.signal);
     changed();
     await aborted(over.signal);
+  }
+
+  #tellIfDetached(table: TableName): void {
+    const detached = new DetachedTables(this.#context.memory);
+    if (detached.has(table)) this.#sink?.hostGap({ ...DETACHED, table }, () => detached.delete(table));
   }
 
   #noteGap(gap: Gap): void {

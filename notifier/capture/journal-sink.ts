@@ -17,6 +17,8 @@ export class JournalSink implements ChangeSink {
   readonly #listener: SinkListener;
   readonly #session: AbortController;
   readonly #writer: BatchWriter;
+  readonly #hostGaps: { readonly gap: Gap; readonly stored: () => void }[] = [];
+  #isInBatch = false;
 
   constructor(journal: Journal, listener: SinkListener, session: AbortController) {
     this.#journal = journal;
@@ -38,6 +40,7 @@ export class JournalSink implements ChangeSink {
   }
 
   change(operation: RowOperation, shapeId: number, ordinal: number): void {
+    this.#isInBatch = true;
     this.#writer.change(operation, shapeId, ordinal);
   }
 
@@ -54,6 +57,8 @@ export class JournalSink implements ChangeSink {
     if (this.#session.signal.aborted) return false;
     if (batch.count > 0 || position !== this.#journal.position)
       this.#guard(() => this.#journal.append(batch, position));
+    this.#isInBatch = false;
+    this.#storeHostGaps();
     return this.#listener.stored();
   }
 
@@ -75,8 +80,24 @@ export class JournalSink implements ChangeSink {
       writer.begin(commit);
       this.#journal.append(writer.take(), position, writer.epoch);
     });
+    this.#isInBatch = false;
     this.#listener.gap(gap);
     this.#listener.stored();
+  }
+
+  /** A gap that the source does not know of. It waits for an open batch, whose position only the source can give. */
+  hostGap(gap: Gap, stored: () => void): void {
+    this.#hostGaps.push({ gap, stored });
+    if (!this.#isInBatch) this.#storeHostGaps();
+  }
+
+  #storeHostGaps(): void {
+    const { position } = this.#journal;
+    if (position === undefined || this.#hostGaps.length === 0) return;
+    for (const { gap, stored } of this.#hostGaps.splice(0)) {
+      this.gap(gap, position);
+      stored();
+    }
   }
 
   fail(error: unknown): void {

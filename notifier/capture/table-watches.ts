@@ -5,7 +5,7 @@ import type { SourceSession } from '../contract/source.js';
 import { type TableName, tableKey, tableLabel } from '../contract/table.js';
 import { Problem } from '../problem.js';
 
-const MEMORY_KEY = 'host.tables';
+export const WATCHED_KEY = 'host.tables';
 const LONGEST_WAIT_MS = 3000;
 
 export interface TableWatch {
@@ -22,6 +22,8 @@ export interface WatchContext {
   readonly memory: Memory;
   readonly log: Log;
   explain(thrown: unknown): NotifyError;
+  /** Every later commit to the table is sure to be captured. */
+  watched(table: TableName): void;
   changed(): void;
 }
 
@@ -36,7 +38,7 @@ export class TableWatches {
 
   constructor(context: WatchContext) {
     this.#context = context;
-    for (const table of JSON.parse(context.memory.get(MEMORY_KEY) ?? '[]') as TableName[]) this.#add(table);
+    for (const table of JSON.parse(context.memory.get(WATCHED_KEY) ?? '[]') as TableName[]) this.#add(table);
   }
 
   get all(): TableWatch[] {
@@ -101,6 +103,7 @@ export class TableWatches {
       watch.waitingFor = reason;
     });
     signal.throwIfAborted();
+    this.#context.watched(watch.table);
     watch.watching = true;
     watch.problem.clear();
   }
@@ -124,6 +127,6 @@ export class TableWatches {
   }
 
   #remember(): void {
-    this.#context.memory.set(MEMORY_KEY, JSON.stringify(this.all.map((watch) => watch.table)));
+    this.#context.memory.set(WATCHED_KEY, JSON.stringify(this.all.map((watch) => watch.table)));
   }
 }

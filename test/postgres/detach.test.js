@@ -62,6 +62,7 @@ describe('detaching a PostgreSQL database', { concurrency: 2, ...needs('postgres
       async detach(...args) {
         const { status, stdout, stderr } = await project.command(['detach', ...args]);
         assert.equal(status, 0, stderr);
+        assert.doesNotMatch(stdout, /"level":/);
         return stdout;
       },
       async assertRestored() {

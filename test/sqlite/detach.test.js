@@ -23,32 +23,40 @@ async function attached(t) {
 }
 
 describe('detaching a SQLite file', { concurrency: 2 }, () => {
-  it('keeps the journal, and a later run sets the file up again with a gap', needs('mosquitto'), async (t) => {
-    const { shop, original, host } = await attached(t);
-    shop.add(2);
-    const captured = async () => JSON.parse((await shop.command(['status', '--json'])).stdout).databases[0].captured;
-    await host.waitUntil(async () => (await captured()) === 2, 'both rows to be stored');
-    const refused = await shop.command(['detach', 'shop']);
-    assert.equal(refused.status, 1);
-    assert.match(refused.stderr, /STATE_IN_USE.*Stop that host/s);
-    await host.stop();
+  it(
+    'keeps the journal, and a later run sets the file up again and repeats the gap once',
+    needs('mosquitto'),
+    async (t) => {
+      const { shop, original, host } = await attached(t);
+      shop.add(2);
+      const captured = async () => JSON.parse((await shop.command(['status', '--json'])).stdout).databases[0].captured;
+      await host.waitUntil(async () => (await captured()) === 2, 'both rows to be stored');
+      const refused = await shop.command(['detach', 'shop']);
+      assert.equal(refused.status, 1);
+      assert.match(refused.stderr, /STATE_IN_USE.*Stop that host/s);
+      await host.stop();
 
-    const lastMissed = shop.add(5000);
-    const { status, stdout, stderr } = await shop.command(['detach', 'shop']);
-    assert.equal(status, 0, stderr);
-    assert.match(stdout, /DROP TRIGGER.*DROP TABLE.*Detached "shop"/s);
-    assert.deepEqual(schemaOf(shop), original);
+      const lastMissed = shop.add(5000);
+      const { status, stdout, stderr } = await shop.command(['detach', 'shop']);
+      assert.equal(status, 0, stderr);
+      assert.match(stdout, /DROP TRIGGER.*DROP TABLE.*Detached "shop"/s);
+      assert.deepEqual(schemaOf(shop), original);
 
-    const broker = await startMosquitto();
-    const subscriber = await subscribe(broker.url);
-    t.after(() => subscriber.close().then(() => broker.close()));
-    shop.writeConnections({ ...shop.connections, brokers: [{ brokerConnectionName: 'plant', url: broker.url }] });
-    await shop.start().ready();
-    shop.add(1);
-    const ids = (await subscriber.waitFor(4)).map(({ json }) => json.changeId);
-    assert.deepEqual(idsOn(subscriber, 'items'), [1, 2, 'DATABASE_DETACHED', lastMissed + 1]);
-    assert.deepEqual(ids, [...new Set(ids)].sort());
-  });
+      const broker = await startMosquitto();
+      const subscriber = await subscribe(broker.url);
+      t.after(() => subscriber.close().then(() => broker.close()));
+      shop.writeConnections({ ...shop.connections, brokers: [{ brokerConnectionName: 'plant', url: broker.url }] });
+      assert.equal((await shop.command(['detach', 'shop'])).status, 0);
+      const again = await shop.start().ready();
+      await subscriber.waitFor(4);
+      await again.stop();
+      await shop.start().ready();
+      shop.add(1);
+      const ids = (await subscriber.waitFor(5)).map(({ json }) => json.changeId);
+      assert.deepEqual(idsOn(subscriber, 'items'), [1, 2, 'DATABASE_DETACHED', 'DATABASE_DETACHED', lastMissed + 1]);
+      assert.deepEqual(ids, [...new Set(ids)].sort());
+    },
+  );
 
   it('takes a path with no config, and needs --take-over once the state folder is lost', async (t) => {
     const { shop, original, host } = await attached(t);
