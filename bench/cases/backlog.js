@@ -69,5 +69,11 @@ export const backlogCases = [
     share: 0.3,
     warmUpShare: 1,
   },
-  { name: 'many-entries', title: '1,000 entries at QoS 1', contenders: [dbnotifyWithManyEntries], share: 1, warmUpShare: 1 },
+  {
+    name: 'many-entries',
+    title: '1,000 entries at QoS 1',
+    contenders: [dbnotifyWithManyEntries],
+    share: 1,
+    warmUpShare: 1,
+  },
 ].map(backlogCase);

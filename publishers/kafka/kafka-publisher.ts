@@ -1,8 +1,8 @@
-import { kafkaClientOptions } from '../../base/kafka-settings.js';
 import type { Memory } from '../../notifier/contract/plugin.js';
 import type { Connection, ConnectionEvents, ConnectOptions, Publisher } from '../../notifier/contract/publisher.js';
 import type { Cluster } from './cluster.js';
 import { KafkaConnection } from './kafka-connection.js';
+import { kafkaClientOptions } from './kafka-settings.js';
 import { PlatformaticCluster } from './platformatic-cluster.js';
 import { ProducerIdentity } from './producer-identity.js';
 import type { KafkaPublisherSettings } from './settings.js';

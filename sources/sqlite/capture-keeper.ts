@@ -120,7 +120,7 @@ export class CaptureKeeper {
         runStatements(db, permitted, this.#setup === 'auto' ? plan.tables.values() : []);
         return permitted;
       });
-      for (const statement of statements) this.#context.log.info({ statement }, 'ran a set-up statement');
+      for (const statement of statements) this.#context.log.info({ sql: statement }, 'ran set-up statement');
     } catch (error) {
       if (!(error instanceof HarmfulTriggers)) throw error;
       this.#refused.set(error.table, error);

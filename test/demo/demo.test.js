@@ -55,7 +55,9 @@ describe('a demo whose usual port is taken', () => {
 
   test('shows a row enter the view, change in it and leave it', async () => {
     await demo.line(/- delete/);
-    const diffs = demo.child.lines.filter((text) => /^\S+ [-+~] \w+ shop\/to-pack/.test(text)).map((text) => text.slice(9));
+    const diffs = demo.child.lines
+      .filter((text) => /^\S+ [-+~] \w+ shop\/to-pack/.test(text))
+      .map((text) => text.slice(9));
     assert.deepEqual(diffs.slice(0, 3), [
       '+ insert shop/to-pack  id=1 item="lamp" status="paid" total=127',
       '~ update shop/to-pack  id=1 item="lamp" status="paid" total=127 → 152',

@@ -1,5 +1,5 @@
-import { NotifyError } from './notify-error.js';
-import { loadTls, type TlsOptions, type TlsSettings, tlsSchema } from './tls-settings.js';
+import { NotifyError } from '../../base/notify-error.js';
+import { loadTls, type TlsOptions, type TlsSettings, tlsSchema } from '../../base/tls-settings.js';
 
 const MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'] as const;
 const DEFAULT_PORT = 9092;
