@@ -1,10 +1,25 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { freePort } from '../support/folders.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needs } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
 import { createShop, idsOn, range } from '../support/shop.js';
 import { subscribe } from '../support/subscriber.js';
+
+test("the embedded broker's subscribers get the changes that were made while the host was stopped", async (t) => {
+  const brokerPort = await freePort();
+  const shop = createShop(t, { brokers: { local: { embedded: true, brokerPort } }, entries: [{ topic: 'items' }] });
+  const host = await shop.start().ready();
+  const subscriber = await subscribe(`mqtt://127.0.0.1:${brokerPort}`, 'items', { reconnectPeriod: 700 });
+  t.after(() => subscriber.close());
+  await subscriber.waitFor(shop.add(1));
+  await host.stop();
+  shop.add(2);
+  shop.start();
+  await subscriber.waitFor(3);
+  assert.deepEqual(idsOn(subscriber, 'items'), [1, 2, 3]);
+});
 
 describe('stopping and starting', needs('mosquitto'), () => {
   let broker;

@@ -103,6 +103,10 @@ export class EmbeddedBroker {
     });
   }
 
+  onFirstSubscriber(listener: () => void): void {
+    this.#aedes.once('subscribe', listener);
+  }
+
   /** Lets subscribers finish what the broker has acknowledged, then drops them. */
   async close(): Promise<void> {
     const stopped = new Promise((resolve) => this.#server.close(resolve));
