@@ -19,15 +19,16 @@ export async function readTableDigests(
       UNION ALL SELECT f.place, c.oid, c.xmin::text FROM family f JOIN pg_inherits i ON i.inhparent = f.oid
         JOIN pg_class c ON c.oid = i.inhrelid
     )
-    SELECT md5(concat(string_agg(f.oid || ':' || f.version, ',' ORDER BY f.oid), ' ', (
+    SELECT string_agg(digest, ',' ORDER BY place) AS digests FROM (SELECT w.place, md5(concat(string_agg(f.oid || ':' || f.version, ',' ORDER BY f.oid), ' ', (
       SELECT md5(string_agg(version, ',' ORDER BY version)) FROM (
         SELECT xmin::text || ':' || coalesce(md5(obj_description(oid, 'pg_publication')), '') FROM pg_publication
         UNION ALL SELECT xmin::text FROM pg_publication_rel ${version >= 15 ? schemaEntries : ''}
       ) publications (version)))) AS digest
-    FROM wanted w LEFT JOIN family f USING (place) GROUP BY w.place ORDER BY w.place`;
-  const rows = await catalog.query<{ digest: string }>({ name: 'digests', text }, [
+    FROM wanted w LEFT JOIN family f USING (place) GROUP BY w.place) tables`;
+  // One row, since an idle host would spend much of its time on parsing one for each table.
+  const [row] = await catalog.query<{ digests: string | null }>({ name: 'digests', text }, [
     tables.map(({ schema }) => schema),
     tables.map(({ name }) => name),
   ]);
-  return rows.map(({ digest }) => digest);
+  return row?.digests?.split(',') ?? [];
 }
