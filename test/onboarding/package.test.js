@@ -19,8 +19,7 @@ before(async () => {
   mkdirSync(installed, { recursive: true });
   const archive = join(application, `dbnotify-${manifest.version}.tgz`);
   await outputOf('tar', ['-xzf', archive, '-C', installed, '--strip-components=1']);
-  // Node's types come with `mqtt`.
-  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
+  for (const name of Object.keys(manifest.dependencies)) {
     const link = join(application, 'node_modules', name);
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(join(ROOT, 'node_modules', name), link);

@@ -70,7 +70,7 @@ export function useScenes() {
       async migrate(sql) {
         const from = scene.host.logs.length;
         db.exec(sql);
-        await scene.host.waitForLog({ statement: /^CREATE TRIGGER/ }, { from });
+        await scene.host.waitForLog({ sql: /^CREATE TRIGGER/ }, { from });
       },
     };
     if (start) await scene.start();
