@@ -12,7 +12,7 @@ const ITEMS = { schema: 'public', name: 'items' };
 describe('a PostgreSQL session', { ...needs('postgres'), concurrency: true }, () => {
   let server;
   before(async () => {
-    server = await startPostgres({ settings: { wal_sender_timeout: '1s' } });
+    server = await startPostgres({ settings: { wal_sender_timeout: '3s' } });
   });
   after(() => server?.close());
 
