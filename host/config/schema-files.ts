@@ -7,7 +7,8 @@ import {
   WITH_VARIABLE,
 } from '../../base/config/editor-schema.js';
 import type { FieldSchema } from '../../base/config/schema.js';
-import { entrySchema, tableFileSchema } from '../../notifier/config/table-file-schema.js';
+import { entrySchema } from '../../notifier/config/entry-schema.js';
+import { tableFileSchema } from '../../notifier/config/table-file-schema.js';
 import type { Connector } from '../../plugin/connector.js';
 import {
   brokerKind,

@@ -6,9 +6,9 @@ import type { JsonPath } from '../../base/located-document.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { type BrokerConfig, findConnection } from '../../plugin/connection.js';
 import { checkMetadata } from '../messages/property-path.js';
+import { entrySchema } from './entry-schema.js';
 import { parseTopic } from './parse-topic.js';
 import { readFilter } from './read-filter.js';
-import { entrySchema } from './table-file-schema.js';
 import type { ConfigContext, ConnectionsConfig, EntryConfig, MetadataConfig, TopicTemplate } from './types.js';
 
 /** Reads the items of one file's `publishMqttMessages`. */

@@ -1,5 +1,4 @@
-import { flagField, includePrimaryKeyField, nameField, tagChangesField } from '../../base/config/schema.js';
-import { MAX_TOPIC_BYTES } from './parse-topic.js';
+import { nameField } from '../../base/config/schema.js';
 
 /** The items of `publishMqttMessages` are checked one by one, against `entrySchema`. */
 export const tableFileSchema = {
@@ -20,81 +19,5 @@ export const tableFileSchema = {
       description: 'A SQLite file, followed by "#" and the table if it has more than one.',
     },
     publishMqttMessages: { type: 'array', description: 'A list with one entry for each topic and broker.' },
-  },
-} as const;
-
-const TRIGGERS = ['insert', 'update', 'delete'] as const;
-
-export const entrySchema = {
-  type: 'object',
-  description: 'Sends the changes of a view of the table to one topic on one broker.',
-  required: ['topic', 'brokerConnectionName'],
-  properties: {
-    name: { type: 'string', minLength: 1, description: 'Lets the entry keep its backlog when its topic changes.' },
-    topic: {
-      type: 'string',
-      minLength: 1,
-      maxBytes: MAX_TOPIC_BYTES,
-      description: 'The topic to publish to. "{id}" stands for the value of the field id.',
-    },
-    brokerConnectionName: nameField('An entry of "brokers" in dbnotifyconnections.json.'),
-    QoS: {
-      type: 'integer',
-      enum: [0, 1, 2],
-      description: 'The MQTT quality of service. By default 2, or 1 on a broker that has no QoS 2.',
-    },
-    triggers: {
-      type: 'array',
-      items: { type: 'string', enum: TRIGGERS },
-      minItems: 1,
-      maxItems: 3,
-      default: TRIGGERS,
-      description: 'The operations to send, as seen through the filter.',
-    },
-    recordFilter: {
-      type: 'string',
-      maxBytes: 65_000,
-      default: '',
-      description: 'A C-style expression that selects the rows of the view. Empty selects all.',
-    },
-    includedFields: {
-      type: 'array',
-      items: { type: 'string', minLength: 1 },
-      default: [],
-      description: 'The fields to send. Empty sends all.',
-    },
-    includeMetadata: {
-      type: 'array',
-      default: [],
-      description: 'Properties to add to each message, in order.',
-      items: {
-        type: 'object',
-        required: ['propertyPath', 'propertyValue'],
-        properties: {
-          propertyPath: { type: 'string', minLength: 1, description: 'Where to put the value, as in "site.lines[0]".' },
-          propertyValue: { description: 'Any JSON value.' },
-        },
-      },
-    },
-    includePrimaryKey: includePrimaryKeyField,
-    tagChanges: tagChangesField,
-    fixedOutput: flagField('Writes every property in every message, as null where it has no value.'),
-    recordFormat: {
-      type: 'string',
-      enum: ['fields', 'buffer', 'row'],
-      default: 'fields',
-      description: 'How a message holds the row: a list of fields, base64, or "before" and "after" objects.',
-    },
-    revealBeforeValueOnFilteredInsert: flagField('Shows the old values of a row that an update brings into the view.'),
-    revealAfterValueOnFilteredDelete: flagField('Shows the new values of a row that an update takes out of the view.'),
-    skipUnchanged: flagField('Drops an update in which no included field changed.'),
-    numberFormat: {
-      type: 'string',
-      enum: ['number', 'string'],
-      default: 'number',
-      description: '"string" quotes 64-bit integers and decimals, for readers that would round them.',
-    },
-    includeExistingRecords: flagField('First sends the rows that are now in the view.'),
-    retain: flagField('Asks the broker to keep the last message of the topic.'),
   },
 } as const;

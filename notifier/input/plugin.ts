@@ -7,9 +7,10 @@ import type { InputPlugin } from '../../plugin/input.js';
 import type { TimeBounds } from '../../plugin/job-clock.js';
 import type { SettingsContext } from '../../plugin/settings-reader.js';
 import { existingNeedsInserts } from '../config/entry-reader.js';
+import { entrySchema } from '../config/entry-schema.js';
 import { readFilter } from '../config/read-filter.js';
 import { readTableKeys } from '../config/read-table-keys.js';
-import { entrySchema, tableFileSchema } from '../config/table-file-schema.js';
+import { tableFileSchema } from '../config/table-file-schema.js';
 import type { ConnectionsConfig } from '../config/types.js';
 import { notifierInput } from './notifier-input.js';
 
