@@ -9,6 +9,7 @@ import { PluginLoader } from '../host/plugins/plugin-loader.js';
 import { parseTableFile } from '../notifier/config/parse-table-file.js';
 import { filtersOf } from '../notifier/config/parse-topic.js';
 import type { ConfigContext, ConnectionsConfig, EntryConfig, TopicTemplate } from '../notifier/config/types.js';
+import { topicsOfAnyTable } from '../notifier/routes/fit-topic.js';
 import { type BrokerConfig, findConnection } from '../plugin/connection.js';
 import { builtIns } from './built-ins.js';
 import type { FolderOptions } from './folder-options.js';
@@ -45,7 +46,7 @@ export async function tail(topic: string | undefined, { config, json, broker }: 
     const aim = async () => {
       const entries = topic === undefined ? await readEntries() : [];
       for (const listener of listeners) {
-        const templates = entries.filter((each) => each.broker === listener.broker.name).map((e) => e.topicTemplate);
+        const templates = entries.filter((each) => each.broker === listener.broker.name).flatMap(topicsOfAnyTable);
         listener.listenTo(topic === undefined ? topicFilters(templates) : [topic]);
       }
     };

@@ -9,6 +9,7 @@ import { BrokerLink, DISCARD_SESSION } from '../notifier/delivery/broker-link.js
 import { brokerDigest } from '../notifier/delivery/entry-digest.js';
 import { Outbox } from '../notifier/delivery/outbox.js';
 import type { Route } from '../notifier/delivery/route.js';
+import { topicsOfAnyTable } from '../notifier/routes/fit-topic.js';
 import type { BrokerConfig } from '../plugin/connection.js';
 import type { BrokerFeatures } from '../plugin/publisher.js';
 import type { HostContext } from './host-context.js';
@@ -70,7 +71,10 @@ export class Brokers {
       }),
     );
     this.#entryTopics = new Map();
-    for (const [name, claims] of groupBy([...entries, ...retained], ({ broker }) => broker)) {
+    const wanted = entries.flatMap((entry) =>
+      topicsOfAnyTable(entry).map((topicTemplate) => ({ broker: entry.broker, topicTemplate })),
+    );
+    for (const [name, claims] of groupBy([...wanted, ...retained], ({ broker }) => broker)) {
       this.#entryTopics.set(name, [...new Set(claims.flatMap(({ topicTemplate }) => filtersOf(topicTemplate)))]);
     }
   }

@@ -1,7 +1,10 @@
 import { NotifyError } from '../base/notify-error.js';
-import type { EntryConfig, TableFileConfig } from '../notifier/config/types.js';
+import type { EntryConfig, TableFileConfig, TopicTemplate } from '../notifier/config/types.js';
+import { topicOf } from '../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../notifier/routes/live-view.js';
 import type { Meaning } from '../notifier/routes/meaning.js';
+import type { TableName } from '../plugin/table.js';
+import { originOf } from './table-check.js';
 import type { TableFile } from './table-file.js';
 
 /** Something that only one entry may have: a name, or the topics of a live view. */
@@ -18,10 +21,11 @@ export interface Claimant {
 }
 
 /** Without a meaning there is no telling which entries are live views. */
-export function claimsOf({ entries }: TableFileConfig, meaning: Meaning | undefined): Claim[] {
-  return entries.flatMap((entry) => [
+export function claimsOf(config: TableFileConfig, meaning: Meaning | undefined, table: TableName | undefined): Claim[] {
+  const origin = table && originOf(config, table, '');
+  return config.entries.flatMap((entry) => [
     ...(entry.name === undefined ? [] : [nameClaim(entry)]),
-    ...(meaning && meansLiveView(entry, meaning) ? [topicClaim(entry)] : []),
+    ...(origin && meaning && meansLiveView(entry, meaning) ? [topicClaim(entry, topicOf(entry, origin, meaning))] : []),
   ]);
 }
 
@@ -55,14 +59,18 @@ export function refuseClaims(files: readonly Claimant[]): Map<string, NotifyErro
 /** The errors of each file that wants an entry name, or the topics of a live view, that another entry has. */
 export function refuseFiles(
   files: readonly TableFile[],
-  fitting: readonly { file: TableFile; config: TableFileConfig; meaning: Meaning }[],
+  fitting: readonly { file: TableFile; config: TableFileConfig; meaning: Meaning; table: TableName }[],
 ): Map<string, NotifyError[]> {
   if (fitting.length === 0) return new Map();
-  const wanted = new Map(fitting.map(({ file, config, meaning }) => [file, claimsOf(config, meaning)]));
+  const wanted = new Map(fitting.map(({ file, config, meaning, table }) => [file, claimsOf(config, meaning, table)]));
   return refuseClaims(
     files.map((file) => {
       const { name, good } = file;
-      return { name, held: good?.config ? claimsOf(good.config, good.meaning) : [], wanted: wanted.get(file) };
+      return {
+        name,
+        held: good?.config ? claimsOf(good.config, good.meaning, good.table) : [],
+        wanted: wanted.get(file),
+      };
     }),
   );
 }
@@ -81,9 +89,9 @@ function nameClaim({ name, locate }: EntryConfig): Claim {
 }
 
 /** Templates that differ in more than their fields' names meet only if a value spells the other's text. */
-function topicClaim({ broker, topicTemplate, locate }: EntryConfig): Claim {
+function topicClaim({ broker, locate }: EntryConfig, { texts }: TopicTemplate): Claim {
   return {
-    key: JSON.stringify([broker, topicTemplate.texts]),
+    key: JSON.stringify([broker, texts]),
     refusal: (owner) =>
       new NotifyError({
         code: 'LIVE_VIEW_TOPIC_TAKEN',

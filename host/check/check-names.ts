@@ -5,7 +5,7 @@ import type { TableFileConfig } from '../../notifier/config/types.js';
 import { mirrorSourceOf, recallMirror } from '../../notifier/mirror/survey-mirror.js';
 import { renamesOf } from '../../notifier/routes/column-references.js';
 import { type Meaning, meaningOf } from '../../notifier/routes/meaning.js';
-import { type TableShape, tableKey } from '../../plugin/table.js';
+import { type TableName, type TableShape, tableKey } from '../../plugin/table.js';
 import { type Claim, claimsOf, refuseClaims } from '../claims.js';
 import { askHost, HOST_DEADLINE_MS } from '../control/ask-host.js';
 import { peekState } from '../state/open-state.js';
@@ -18,6 +18,7 @@ interface CheckedFile {
   readonly name: string;
   readonly bytes: Buffer;
   readonly config: TableFileConfig;
+  table?: TableName;
   meaning?: Meaning;
 }
 
@@ -48,18 +49,18 @@ export class NameCheck {
   fit(config: TableFileConfig, shape: TableShape): void {
     const file = this.#files.get(config);
     const meaning = file ? meaningFor(file.bytes, shape, this.#good.get(file.name)) : this.#jobMeaning(config, shape);
-    if (file) file.meaning = meaning;
+    if (file) Object.assign(file, { meaning, table: shape });
     this.#findings.add(everyMismatch(config, shape, meaning));
     this.#findings.add(renamesOf(config.entries, meaning, shape), 'warning');
   }
 
   /** Call it last, since only its table tells whether an entry is a live view. `parse` reads a last good version. */
   checkClaims(parse: (name: string, bytes: Buffer) => TableFileConfig | undefined): void {
-    const claimants = [...this.#files.values()].map(({ name, bytes, config, meaning }) => {
+    const claimants = [...this.#files.values()].map(({ name, bytes, config, meaning, table }) => {
       const good = this.#good.get(name);
       const running = good && (good.bytes.equals(bytes) ? config : parse(name, good.bytes));
-      const held: Claim[] = running ? claimsOf(running, good.meaning) : [];
-      return { name, held, wanted: claimsOf(config, meaning) };
+      const held: Claim[] = running ? claimsOf(running, good.meaning, good.table) : [];
+      return { name, held, wanted: claimsOf(config, meaning, table) };
     });
     for (const errors of refuseClaims(claimants).values()) this.#findings.add(errors);
   }

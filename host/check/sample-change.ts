@@ -4,6 +4,7 @@ import { LocatedJson } from '../../base/located-json.js';
 import { matchName } from '../../base/match-name.js';
 import { ErrorList, NotifyError } from '../../base/notify-error.js';
 import { parseInstant, parseTimeOfDay } from '../../filters/index.js';
+import { variableNamed } from '../../notifier/config/parse-topic.js';
 import type { TableFileConfig } from '../../notifier/config/types.js';
 import { BatchReader, type Change } from '../../notifier/journal/batch-reader.js';
 import { BatchWriter } from '../../notifier/journal/batch-writer.js';
@@ -58,7 +59,7 @@ export class SampleChange {
     const members = [this.#after, this.#before].flatMap((row) => (row ? membersOf(row.root) : []));
     const named = entries.flatMap((entry) => [
       ...entry.includedFields,
-      ...entry.topicTemplate.fields.map(({ name }) => name),
+      ...entry.topicTemplate.fields.flatMap(({ name }) => (variableNamed(name) ? [] : name)),
     ]);
     const columns: Column[] = [];
     for (const name of [...members.map(({ key }) => key), ...named]) {

@@ -4,6 +4,7 @@ import { filtersOf } from '../../notifier/config/parse-topic.js';
 import type { Backlog } from '../../notifier/delivery/backlog.js';
 import type { Route, RouteRecord } from '../../notifier/delivery/route.js';
 import { MirrorReader } from '../../notifier/mirror/mirror-reader.js';
+import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
 import { tableLabel } from '../../plugin/table.js';
 import type { Checkpointer } from '../checkpointer.js';
@@ -177,8 +178,8 @@ export class StatusReader {
 
   #liveView({ definition, record }: Route): EntryStatus['liveView'] {
     if (!definition?.meaning || !this.#parts.brokers.linkOf(record.broker)?.acceptor) return undefined;
-    const { entry, meaning } = definition;
-    const { topicTemplate } = entry;
+    const { entry, origin, meaning } = definition;
+    const topicTemplate = topicOf(entry, origin, meaning);
     return meansLiveView(entry, meaning)
       ? { filter: filtersOf(topicTemplate)[0], texts: topicTemplate.texts }
       : undefined;

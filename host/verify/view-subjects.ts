@@ -4,6 +4,7 @@ import type { TopicTemplate } from '../../notifier/config/types.js';
 import type { Route } from '../../notifier/delivery/route.js';
 import type { Origin } from '../../notifier/messages/message-template.js';
 import { MessageWriter } from '../../notifier/messages/message-writer.js';
+import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
 import type { ExpectedRow, HeldRow } from '../../plugin/copy.js';
 import type { TableShape } from '../../plugin/table.js';
@@ -95,12 +96,13 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
   if (!route.fit || !list) throw new Upset('it was edited');
   const compiled = route.fit.compile(shape);
   if (compiled instanceof NotifyError) throw compiled;
-  const { entry, origin } = route.fit.definition;
-  const ours = patternOf(entry.topicTemplate);
+  const { entry, origin, meaning } = route.fit.definition;
+  const template = topicOf(entry, origin, meaning);
+  const ours = patternOf(template);
   const others = brokers
     .backlogOf(broker)
-    .routes.flatMap((other) => (other !== route && other.definition?.entry.retain ? other.definition.entry : []))
-    .map(({ topicTemplate }) => patternOf(topicTemplate));
+    .routes.flatMap((other) => (other !== route && other.definition?.entry.retain ? other.definition : []))
+    .map((other) => patternOf(topicOf(other.entry, other.origin, other.meaning)));
   let sender = senderOf(origin);
   let [rows, record, shown, unlisted]: [ExpectedRow[], number, number, number] = [[], 0, 0, 0];
   let isWanted = false;
@@ -135,7 +137,7 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
       writer.reclaim(0);
     },
     expected: async () => rows.splice(0),
-    read: (found) => read([filtersOf(entry.topicTemplate)[0]], found),
+    read: (found) => read([filtersOf(template)[0]], found),
     async lookUp(topics, found) {
       const before = shown;
       for (let at = 0; at < topics.length; at += TOPICS_AT_ONCE)

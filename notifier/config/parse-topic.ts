@@ -8,6 +8,17 @@ export interface TopicMistake {
 
 export const MAX_TOPIC_BYTES = 65_535;
 
+export const TWO_FIELDS = {
+  code: 'CONFIG_INVALID_TOPIC',
+  message: 'The topic has two fields in one level',
+  remedy: 'Put a "/" between them, or different rows could get the same topic.',
+};
+
+const VARIABLES = ['$table', '$schema', '$operation'] as const;
+export type Variable = (typeof VARIABLES)[number];
+
+export const variableNamed = (name: string) => VARIABLES.find((variable) => variable === name.toLowerCase());
+
 // MQTT lets a broker close the connection over a control character or a non-character, and Mosquitto does.
 const SPECIAL = /\{\{|\}\}|\{[^{}]+\}|[{}+#\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/gu;
 
@@ -17,6 +28,7 @@ export function parseTopic(written: string): TopicTemplate | TopicMistake {
   const fields: TopicField[] = [];
   let text = '';
   let at = 0;
+  let isLevelTaken = false;
   for (const { 0: token, index } of written.matchAll(SPECIAL)) {
     text += written.slice(at, index);
     at = index + token.length;
@@ -25,12 +37,12 @@ export function parseTopic(written: string): TopicTemplate | TopicMistake {
       continue;
     }
     if (token === '{' || !token.startsWith('{')) return { index, error: refuse(token) };
-    if (fields.length > 0 && !text.includes('/')) {
-      const remedy = 'Put a "/" between them, or different rows could get the same topic.';
-      return { index, error: invalid('The topic has two fields in one level', remedy) };
-    }
+    const name = token.slice(1, -1);
+    if (text.includes('/')) isLevelTaken = false;
+    if (isLevelTaken && !variableNamed(name)) return { index, error: new NotifyError(TWO_FIELDS) };
+    isLevelTaken ||= !variableNamed(name);
     texts.push(text);
-    fields.push({ name: token.slice(1, -1), offset: index });
+    fields.push({ name, offset: index });
     text = '';
   }
   texts.push(text + written.slice(at));
@@ -41,8 +53,17 @@ export function parseTopic(written: string): TopicTemplate | TopicMistake {
 
 /** The MQTT filters that cover an entry's topics. */
 export function filtersOf({ texts, eventsTopic }: TopicTemplate): [rows: string, events: string] {
-  const levels = texts.join('+').split('/');
-  return [levels.map((level) => (level.includes('+') ? '+' : level)).join('/'), eventsTopic];
+  const widen = (topic: string) =>
+    topic
+      .split('/')
+      .map((level) => (level.includes('+') ? '+' : level))
+      .join('/');
+  return [widen(texts.join('+')), widen(eventsTopic)];
+}
+
+/** The reverse of `parseTopic`. */
+export function spellTopic({ texts, fields }: TopicTemplate): string {
+  return texts.map((text, at) => text.replace(/[{}]/g, '$&$&') + (fields[at] ? `{${fields[at].name}}` : '')).join('');
 }
 
 function invalid(message: string, remedy: string): NotifyError {

@@ -56,6 +56,7 @@ export interface EntryConfig {
   readonly name: string | undefined;
   /** As written, so that `{{id}}` and `{id}` identify different entries. */
   readonly topic: string;
+  /** With variables among its fields. `topicOf` gives it for a table. */
   readonly topicTemplate: TopicTemplate;
   /** As the connections file spells it. */
   readonly broker: string;
@@ -78,6 +79,8 @@ export interface EntryConfig {
   readonly revealAfterValueOnFilteredDelete: boolean;
   readonly skipUnchanged: boolean;
   readonly numberFormat: 'number' | 'string';
+  /** Its file names tables by a glob, so a table need not have the fields that it hides. */
+  readonly isOfGlob?: true | undefined;
   /** Takes a path inside the entry, such as `['includedFields', 2]`. */
   readonly locate: Locate;
 }

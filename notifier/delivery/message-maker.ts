@@ -2,6 +2,7 @@ import type { Change } from '../journal/batch-reader.js';
 import { renderError } from '../messages/error-message.js';
 import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
+import { topicOf } from '../routes/fit-topic.js';
 import type { LeftOutLog } from './left-out-log.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
 import type { RetainedTopics } from './retained-topics.js';
@@ -95,6 +96,7 @@ export class MessageMaker {
     renderError(
       definition.entry,
       definition.origin,
+      topicOf(definition.entry, definition.origin, definition.meaning).eventsTopic,
       notice.stamp,
       { ...notice.error, remedy: undefined },
       this.#writer,
@@ -113,12 +115,12 @@ export class MessageMaker {
   }
 
   /** Puts an `error` message in the place of `message`, under the same sequence number. */
-  replace(message: PendingMessage, { entry, origin }: RouteDefinition, notice: Notice): void {
+  replace(message: PendingMessage, { entry, origin, meaning }: RouteDefinition, notice: Notice): void {
     const { size, qos } = message;
     const writer = new MessageWriter((address, bytes, start, end) => {
       message.fill({ ...address, qos }, bytes, start, end);
     });
-    renderError(entry, origin, notice.stamp, notice.error, writer);
+    renderError(entry, origin, topicOf(entry, origin, meaning).eventsTopic, notice.stamp, notice.error, writer);
     message.standIn = true;
     this.#window.refill(message, size);
   }

@@ -2,8 +2,10 @@ import { errorFields, type Log } from '../../base/log.js';
 import type { NotifyError } from '../../base/notify-error.js';
 import { backoffMs } from '../../base/waiting.js';
 import type { TableName } from '../../plugin/table.js';
+import { spellTopic } from '../config/parse-topic.js';
 import type { ChangeStamp } from '../journal/batch-reader.js';
 import { referencesOf } from '../routes/column-references.js';
+import { topicOf } from '../routes/fit-topic.js';
 import { entryDigest } from './entry-digest.js';
 import { type PresentTable, type RouteDefinition, RouteFit } from './route-fit.js';
 
@@ -245,7 +247,7 @@ export class Route {
     const digest = entryDigest(entry, origin);
     const columns = meaning && JSON.stringify(referencesOf(entry, meaning).map(({ column }) => column?.id));
     if (digest === before?.digest && columns === before.columns) return false;
-    const retainsOn = entry.retain ? entry.topic : undefined;
+    const retainsOn = entry.retain ? spellTopic(topicOf(entry, origin, meaning)) : undefined;
     const filter = entry.filter?.source ?? '';
     this.#update({ known: { digest, retainsOn, includesExisting: entry.includeExistingRecords, filter, columns } });
     if (digest === before?.digest && before.columns === undefined) return false;

@@ -38,6 +38,7 @@ const NO_ROW = new RowImage();
 export function renderError(
   entry: EntryConfig,
   origin: Origin,
+  eventsTopic: string,
   { transaction, ordinal }: ChangeStamp,
   { code, message, data = {}, remedy }: ErrorReport,
   out: MessageWriter,
@@ -51,7 +52,7 @@ export function renderError(
     error: templateFromJson(json),
   });
   const fault = remedy === undefined ? undefined : { code, message, remedy };
-  const address = { topic: Buffer.from(entry.topicTemplate.eventsTopic), qos: entry.qos ?? 2, retain: false, fault };
+  const address = { topic: Buffer.from(eventsTopic), qos: entry.qos ?? 2, retain: false, fault };
   const subject = { transaction, ordinal, before: NO_ROW, after: NO_ROW };
   new MessageEncoder(template, entry.numberFormat).encode(subject, address, out);
 }

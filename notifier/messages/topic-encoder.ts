@@ -19,7 +19,7 @@ interface Step {
   readonly textAfter: Buffer;
 }
 
-/** Makes a row's topic from a template: the text before each field, and the text after the last. */
+/** Makes a row's topic from the text before each field, and the text after the last. */
 export class TopicEncoder {
   readonly #firstText: Buffer;
   readonly #steps: readonly Step[];

@@ -3,6 +3,7 @@ import { columnId, type TableShape } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import { includedFieldsOf } from './fit-entry.js';
 import { metadataTargets } from './fit-metadata.js';
+import { variableOf } from './fit-topic.js';
 import { type KnownColumn, type Meaning, meantBy, namesIn } from './meaning.js';
 
 /** A place where an entry names a column, or counts to one. */
@@ -21,7 +22,9 @@ export function referencesOf(entry: EntryConfig, meaning: Meaning): Reference[] 
   return [
     ...[...namesIn(entry.filter)].map(([name, offset]) => named(name, ['recordFilter'], offset)),
     ...entry.includedFields.map((name, index) => named(name, ['includedFields', index])),
-    ...entry.topicTemplate.fields.map(({ name, offset }) => named(name, ['topic'], offset)),
+    ...entry.topicTemplate.fields.flatMap(({ name, offset }) =>
+      variableOf(name, meaning) ? [] : named(name, ['topic'], offset),
+    ),
     ...metadataTargets(entry, meaning).flatMap(({ step, column }, index) => {
       const place = () => entry.locate(['includeMetadata', index, 'propertyPath']);
       return step === undefined ? [] : { written: step, column, place };

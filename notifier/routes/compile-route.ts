@@ -15,6 +15,7 @@ import { TopicEncoder } from '../messages/topic-encoder.js';
 import { sameValue } from '../values/same-value.js';
 import { includedFieldsOf, topicFieldsOf, viewOf } from './fit-entry.js';
 import { findSuspects, fitMetadata, metadataTargets, overwrittenFields } from './fit-metadata.js';
+import { checkTopic, textsFor, topicOf } from './fit-topic.js';
 import { isLiveView } from './live-view.js';
 import { type Meaning, meaningOf } from './meaning.js';
 import type { Equality, View } from './view.js';
@@ -24,6 +25,7 @@ interface Kind {
   readonly operation: RowOperation;
   readonly images: readonly Image[];
   readonly isExisting: boolean;
+  readonly topics: TopicEncoder;
   withId: MessageEncoder | undefined;
   withoutId: MessageEncoder | undefined;
 }
@@ -65,6 +67,7 @@ export class CompiledRoute {
   readonly #fields: readonly Field[];
   readonly #viewKey: readonly Field[];
   readonly #topics: TopicEncoder;
+  readonly #eventsTopic: string;
   readonly #keys: KeyEncoder | undefined;
   readonly #rowAddress: { -readonly [Part in keyof Address]: Address[Part] };
   readonly #eventsAddress: Address;
@@ -87,20 +90,31 @@ export class CompiledRoute {
     const [mistake] = checkMetadata(this.#entry, fields);
     if (mistake) throw mistake;
 
-    this.#topics = new TopicEncoder(entry.topicTemplate.texts, topicFields);
+    const template = topicOf(entry, origin, meaning);
+    checkTopic(template, entry, meaning);
+    const topicsFor = (operation: string) => new TopicEncoder(textsFor(template, operation, meaning), topicFields);
+    this.#topics = topicsFor('update');
+    this.#eventsTopic = template.eventsTopic;
     const overwritten = overwrittenFields(metadataTargets(entry, meaning), fields);
     const shown = fields.filter((field) => !overwritten.has(field));
     this.#keys = entry.keyed ? new KeyEncoder(shape, shown) : undefined;
     // On a literal topic a truncate is retained like the rest, or the broker would keep the row from before it.
-    const retain = entry.retain && topicFields.length === 0;
-    const topic = Buffer.from(entry.topicTemplate.eventsTopic);
+    const retain = entry.retain && template.fields.length === 0;
+    const topic = Buffer.from(template.eventsTopic);
     const { qos = 2 } = entry;
     this.#eventsAddress = { topic, qos, retain, key: undefined };
     this.#rowAddress = { topic, qos, retain, key: undefined, deletesKey: false };
 
     const kind = (operation: RowOperation, images: readonly Image[], isExisting = false): Kind | undefined =>
       entry.triggers.includes(operation === 'truncate' ? 'delete' : operation)
-        ? { operation, images, isExisting, withId: undefined, withoutId: undefined }
+        ? {
+            operation,
+            images,
+            isExisting,
+            topics: template.fields.length > topicFields.length ? topicsFor(operation) : this.#topics,
+            withId: undefined,
+            withoutId: undefined,
+          }
         : undefined;
     const inserted = kind('insert', ['after']);
     const deleted = kind('delete', ['before']);
@@ -143,9 +157,9 @@ export class CompiledRoute {
     if (!kind) return;
     const isDelete = kind.operation === 'delete';
     const row = isDelete ? change.before : change.after;
-    const topic = this.#topics.encode(row);
+    const topic = kind.topics.encode(row);
     if (!topic) {
-      renderError(this.#entry, this.#origin, change, TOPIC_TOO_LONG, out);
+      renderError(this.#entry, this.#origin, this.#eventsTopic, change, TOPIC_TOO_LONG, out);
       return;
     }
     const clears = isDelete && this.isLiveView;
@@ -156,7 +170,7 @@ export class CompiledRoute {
     address.retain = this.#entry.retain && !clears;
     const isSent = this.#send(kind, change, address, out);
     if (kind.operation === 'insert' && this.#viewKey.some(({ index }) => row.tags[index] === ValueTag.null)) {
-      renderError(this.#entry, this.#origin, change, KEY_IS_NULL, out);
+      renderError(this.#entry, this.#origin, this.#eventsTopic, change, KEY_IS_NULL, out);
     }
     if (!this.isLiveView || (isSent && !isDelete)) return;
     address.retain = true;
@@ -165,7 +179,7 @@ export class CompiledRoute {
 
   #send(kind: Kind, change: Change, address: Address, out: MessageWriter): boolean {
     const fits = this.#encoderOf(kind, change.transaction.id !== undefined).encode(change, address, out);
-    if (!fits) renderError(this.#entry, this.#origin, change, TOO_LARGE, out);
+    if (!fits) renderError(this.#entry, this.#origin, this.#eventsTopic, change, TOO_LARGE, out);
     return fits;
   }
 

@@ -5,6 +5,7 @@ import { FilterError } from '../../filters/index.js';
 import { columnId, type TableShape, tableLabel } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import type { Field } from '../messages/template.js';
+import { variableOf } from './fit-topic.js';
 import { follow, type Meaning, meantBy, wasAddedAs } from './meaning.js';
 import { View } from './view.js';
 
@@ -35,7 +36,8 @@ export function topicFieldsOf(
   meaning: Meaning,
   included: readonly Field[],
 ): Field[] {
-  return entry.topicTemplate.fields.map(({ name, offset }) => {
+  return entry.topicTemplate.fields.flatMap(({ name, offset }) => {
+    if (variableOf(name, meaning)) return [];
     const field = findField('topic', name, fieldsOf(shape), shape, meaning);
     if (field instanceof NotifyError) throw field.at(entry.locate(['topic'], offset));
     if (included.some(({ index }) => index === field.index)) return field;

@@ -2,6 +2,7 @@ import { NotifyError } from '../../base/notify-error.js';
 import type { TableShape } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import type { Field } from '../messages/template.js';
+import { variableOf } from './fit-topic.js';
 import { type Meaning, meantBy } from './meaning.js';
 
 /** Whether an entry kept one retained message for each row when it was applied. */
@@ -38,6 +39,9 @@ export function isLiveView(
       `"retain" with the primary key in the topic makes a live view, which needs ${needs}`,
       `${remedy}, or the broker would keep rows that are out of date.`,
     );
+  if (entry.topicTemplate.fields.some(({ name }) => variableOf(name, meaning) === '$operation')) {
+    throw refuse('topic', 'one topic for each row', 'Take {$operation} out of the topic');
+  }
   if (entry.triggers.length < 3) throw refuse('triggers', 'all three triggers', 'Remove "triggers"');
   if (entry.qos === 0) throw refuse('QoS', 'QoS 1 or 2', 'Raise "QoS"');
   if (shape.hasDeferrableKey) {

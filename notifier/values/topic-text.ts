@@ -75,6 +75,12 @@ const writeText: ByteWriter = (source, start, end, target, at) => {
   );
 };
 
+export function topicText(text: string): string {
+  const source = Buffer.from(text);
+  const target = Buffer.allocUnsafe(topicValueBound(source.length));
+  return target.toString('utf8', 0, writeText(source, 0, source.length, target, 0));
+}
+
 const writeTextBesideNumbers: ByteWriter = (source, start, end, target, at) => {
   const first = source[start];
   const mayBeNumber = isDigit(first) || first === MINUS || first === LETTER_I;

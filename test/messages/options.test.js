@@ -98,7 +98,14 @@ test('a truncate passes any filter and goes to entries with the delete trigger',
 test('an error message goes out whatever the triggers, with the metadata', () => {
   const { sent, out } = collector();
   const entry = entryOf({ triggers: ['insert'], qos: 2, includeMetadata: metadata(['site', 4], ['fields[0].u', 1]) });
-  renderError(entry, ORIGIN, changeOf({ after: NORTH }), { code: 'GAP', message: 'a "b"', data: { bytes: 9 } }, out);
+  renderError(
+    entry,
+    ORIGIN,
+    entry.topicTemplate.eventsTopic,
+    changeOf({ after: NORTH }),
+    { code: 'GAP', message: 'a "b"', data: { bytes: 9 } },
+    out,
+  );
   const [{ topic, qos, retain, payload }] = sent;
   assert.deepEqual([topic, qos, retain], ['depot/crates', 2, false]);
   assert.equal(
