@@ -8,6 +8,10 @@ export type Qos = 0 | 1 | 2;
 export interface PublisherPlugin extends Connector {
   /** Asks for each message's `key`. An update that changes the key is then a delete and an insert. */
   readonly keyed?: boolean;
+  /** Asks for each message's `id`. */
+  readonly wantsIds?: boolean;
+  /** Whether it passes on each message's `headers`. If not, entries that have any are refused. */
+  readonly carriesHeaders?: boolean;
   /**
    * For `check`: throws if the broker would not take a connection, and may say what the broker can do. It publishes
    * nothing, and disturbs no running host.
@@ -72,13 +76,35 @@ export interface ConnectOptions {
   readonly discardSession: boolean;
 }
 
+/** A value is any text, from a row too. The publisher escapes what its protocol forbids. */
+export type MessageHeader = readonly [name: string, value: string];
+
+/** What goes with a payload, where the broker has a place for it. */
+export interface MessageProperties {
+  /** In order, and absent if there are none. Messages may share the array, which never changes. */
+  readonly headers?: readonly MessageHeader[] | undefined;
+  /** Absent for plain JSON. */
+  readonly contentType?: string | undefined;
+  /** On Kafka, a record with the `key` and a null value goes in the message's place, or after it on any topic. */
+  readonly tombstone?: 'instead' | 'after' | undefined;
+  /** The `key` only keeps messages in order, and the broker gets a null one. */
+  readonly nullKey?: boolean | undefined;
+}
+
 /** An empty payload with `retain` clears the topic. */
-export interface OutgoingMessage {
+export interface OutgoingMessage extends MessageProperties {
   /**
    * Counts a broker's messages. A resent message keeps its number, across restarts too, and those in flight always
    * lie within 65,535 of each other.
    */
   readonly sequence: number;
+  /**
+   * For a plugin that `wantsIds`: 32 hex digits that are the same each time that this message is sent. One that only
+   * clears a topic may have none, as may one that was made for another type of broker.
+   */
+  readonly id?: string | undefined;
+  /** Equal for the messages of one entry of a table file. */
+  readonly entry?: number | undefined;
   /** UTF-8. Messages share these buffers, so do not write to them. */
   readonly topic: Buffer;
   readonly qos: Qos;
@@ -98,6 +124,10 @@ export interface OutgoingMessage {
 export interface BrokerFeatures {
   readonly maxQos: Qos;
   readonly retain: boolean;
+  /** Why it takes no message with headers, as a phrase. */
+  readonly whyNoHeaders?: string | undefined;
+  /** In lower case: the headers that the publisher sets, and an entry may not. */
+  readonly ownHeaders?: readonly string[] | undefined;
 }
 
 export interface ConnectionLimits extends BrokerFeatures {
@@ -105,6 +135,8 @@ export interface ConnectionLimits extends BrokerFeatures {
   readonly maxInFlight: number;
   /** The same, while sending at QoS 2. */
   readonly maxInFlightAtQos2: number;
+  /** How long the host waits for any answer before it ends the connection. The default is 15 seconds. */
+  readonly answerDeadlineMs?: number | undefined;
 }
 
 /**

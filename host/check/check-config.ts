@@ -157,10 +157,9 @@ async function checkBroker(
     (await client.ask(async (signal) => plugin?.probe?.(broker.settings, signal)));
   await client.end();
   if (answer instanceof NotifyError) return [answer.at(broker.place)];
-  if (!answer) return [];
   const entries = files.flatMap((file) => file.entries).filter((entry) => entry.broker === broker.name);
   return entries.flatMap(({ qos = 1, retain, locate }) => {
-    const lack = unsupportedFlag({ qos, retain }, answer);
+    const lack = unsupportedFlag({ qos, retain }, answer || { maxQos: 2, retain: true }, plugin ?? {});
     return lack ? messageRefused(broker.name, lack.reason, locate([lack.key])) : [];
   });
 }

@@ -77,6 +77,7 @@ export function connectionFault(connection: unknown): string | undefined {
     const count = limits[key] as number;
     if (!Number.isInteger(count) || count < 1 || count > 65_535) return `needs 1 to 65,535 for "limits.${key}"`;
   }
+  if (!optional(isAmount)(limits.answerDeadlineMs)) return 'needs a number for "limits.answerDeadlineMs"';
   if (![0, 1, 2].includes(limits.maxQos as number)) return 'needs 0, 1 or 2 for "limits.maxQos"';
   return typeof limits.retain === 'boolean' ? undefined : 'needs true or false for "limits.retain"';
 }

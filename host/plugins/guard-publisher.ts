@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { NotifyError } from '../../base/notify-error.js';
 import type { Settings } from '../../plugin/connector.js';
 import type {
+  BrokerFeatures,
   Connection,
   ConnectionEvents,
   OutgoingMessage,
@@ -22,6 +23,8 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
   const guardFor = (settings: Settings) => new CallGuard(inner, settings, plugin, watchdog);
   return guardConnector<PublisherPlugin>(inner, plugin, guardFor, {
     keyed: inner.keyed === true,
+    wantsIds: inner.wantsIds === true,
+    carriesHeaders: inner.carriesHeaders === true,
     probe:
       inner.probe &&
       (async (settings, signal) => {
@@ -29,7 +32,8 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
         const found = await guard.call('probe', async () =>
           inner.probe?.(structuredClone(settings), guard.signal(signal)),
         );
-        return found && typeof found.retain === 'boolean' && [0, 1, 2].includes(found.maxQos) ? found : undefined;
+        const isFit = found && typeof found.retain === 'boolean' && [0, 1, 2].includes(found.maxQos);
+        return isFit ? featuresOf(found, guard) : undefined;
       }),
     async open(settings, context) {
       const guard = guardFor(settings);
@@ -37,6 +41,15 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
       return guardOpened(await guard.call('open', open, { faultOf: publisherFault, closable: true }), guard);
     },
   });
+}
+
+function featuresOf({ maxQos, retain, whyNoHeaders, ownHeaders }: BrokerFeatures, guard: CallGuard): BrokerFeatures {
+  return {
+    maxQos,
+    retain,
+    ...(whyNoHeaders && { whyNoHeaders: guard.scrub(String(whyNoHeaders)) }),
+    ...(Array.isArray(ownHeaders) && { ownHeaders: ownHeaders.map(String) }),
+  };
 }
 
 function guardOpened(publisher: Publisher, guard: CallGuard): Publisher {
@@ -119,9 +132,14 @@ function payloadFault(payload: unknown): string | undefined {
 function guardConnection(connection: Connection, events: ConnectionEvents, guard: CallGuard): Connection {
   const fail = (error: unknown) => events.failed(error);
   const fits = guard.sync('fits', (message: OutgoingMessage) => connection.fits(message));
-  const { maxInFlight, maxInFlightAtQos2, maxQos, retain } = connection.limits;
+  const { maxInFlight, maxInFlightAtQos2, answerDeadlineMs } = connection.limits;
   return {
-    limits: { maxInFlight, maxInFlightAtQos2, maxQos, retain },
+    limits: {
+      maxInFlight,
+      maxInFlightAtQos2,
+      ...(answerDeadlineMs && { answerDeadlineMs }),
+      ...featuresOf(connection.limits, guard),
+    },
     resumed: connection.resumed,
     fits(message) {
       // Taking a missing answer for "no" would replace the message with an error.

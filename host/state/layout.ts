@@ -1,5 +1,5 @@
 /** The version of everything in the state folder: these tables, the batch format and the outbox format. */
-export const STATE_FORMAT = 4;
+export const STATE_FORMAT = 5;
 
 /** "dbnf", which tells our file from any other SQLite database. */
 export const APPLICATION_ID = 0x64626e66;
@@ -21,9 +21,10 @@ const LEDGERS = `
   ) WITHOUT ROWID;`;
 /** The last id before an upgrade may be gone from the journal, so existing rows sort at the start of a new epoch. */
 const NEW_EPOCH = 'UPDATE sources SET epoch = epoch + 1;';
+const FORMAT_5 = '-- Stored messages may have headers and ids. Older ones are read as they are.\n';
 
 /** What turns format 1 into 2, and so on. */
-export const UPGRADES: readonly string[] = [READERS, MEANINGS, LEDGERS + NEW_EPOCH];
+export const UPGRADES: readonly string[] = [READERS, MEANINGS, LEDGERS + NEW_EPOCH, FORMAT_5];
 
 export const STATE_TABLES = `
   CREATE TABLE memory (scope TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (scope, key)) WITHOUT ROWID;

@@ -98,8 +98,15 @@ export class BrokerLink {
 
   async #run(): Promise<void> {
     const { signal } = this.#stopping;
+    this.#backlog.maker.makesIds = this.#plugin.wantsIds === true;
     const pace = new Pace(this.config.maxMessagesPerSecond);
-    const parts = { backlog: this.#backlog, poison: new PoisonDetector(), views: this.#views, pace };
+    const parts = {
+      plugin: this.#plugin,
+      backlog: this.#backlog,
+      poison: new PoisonDetector(),
+      views: this.#views,
+      pace,
+    };
     await keepTrying(signal, this.config.reconnectFrequencySeconds * 1000, async (over) => {
       const sender = new Sender(parts, over);
       const startedMs = performance.now();

@@ -1,9 +1,10 @@
-import type { Change } from '../journal/batch-reader.js';
+import type { Change, ChangeStamp } from '../journal/batch-reader.js';
 import { renderError } from '../messages/error-message.js';
 import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
 import { topicOf } from '../routes/fit-topic.js';
 import type { LeftOutLog } from './left-out-log.js';
+import { messageId } from './message-id.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
 import type { RetainedTopics } from './retained-topics.js';
 import { ALL_PARTS, type Notice, type Route } from './route.js';
@@ -20,12 +21,16 @@ const NO_PAYLOAD = Buffer.alloc(0);
 
 /** Renders messages into a window, each marked with where it came from, and counts them against one turn's allowance. */
 export class MessageMaker {
+  /** Whether the broker's publisher asks for ids. */
+  makesIds = false;
   readonly #retained: RetainedTopics;
   readonly #leftOut: LeftOutLog;
   readonly #window: Window;
   readonly #writer: MessageWriter;
   #source = NO_SOURCE;
   #change = 0;
+  #stamp: ChangeStamp | undefined;
+  #errorCode: string | undefined;
   #notice: Notice | undefined;
   #isLiveView = false;
   #part = 0;
@@ -72,7 +77,7 @@ export class MessageMaker {
   }
 
   change(route: Route, compiled: CompiledRoute, change: Change, position: number): void {
-    this.#begin(route.source, position);
+    this.#begin(route.source, position, change);
     this.#isLiveView = compiled.isLiveView;
     compiled.render(change, this.#writer);
     if (!compiled.isLiveView) return;
@@ -90,7 +95,8 @@ export class MessageMaker {
   /** An `error` message for a gap in the journal at `position`, or without one for a notice that a route owes. */
   error({ source, definition }: Route, notice: Notice, position = -1): void {
     if (!definition) return;
-    this.#begin(source, position);
+    this.#begin(source, position, notice.stamp);
+    this.#errorCode = notice.error.code;
     this.#notice = position < 0 ? notice : undefined;
     // Whoever found the gap has logged it.
     renderError(
@@ -115,18 +121,22 @@ export class MessageMaker {
   }
 
   /** Puts an `error` message in the place of `message`, under the same sequence number. */
-  replace(message: PendingMessage, { entry, origin, meaning }: RouteDefinition, notice: Notice): void {
+  replace(message: PendingMessage, definition: RouteDefinition, notice: Notice): void {
+    const { entry, origin, meaning } = definition;
     const { size, qos } = message;
     const writer = new MessageWriter((address, bytes, start, end) => {
       message.fill({ ...address, qos }, bytes, start, end);
     });
     renderError(entry, origin, topicOf(entry, origin, meaning).eventsTopic, notice.stamp, notice.error, writer);
+    if (this.makesIds) message.id = messageId(definition, notice.stamp, message, notice.error.code);
     message.standIn = true;
     this.#window.refill(message, size);
   }
 
-  #begin(source: MessageSource, position: number): void {
+  #begin(source: MessageSource, position: number, stamp?: ChangeStamp): void {
     this.#source = source;
+    this.#stamp = stamp;
+    this.#errorCode = undefined;
     this.#change = position;
     this.#notice = undefined;
     this.#isLiveView = false;
@@ -143,9 +153,13 @@ export class MessageMaker {
     message.fill(address, bytes, start, end);
     message.notice = this.#notice;
     message.part = part;
+    const definition = this.makesIds && this.#source.route?.definition;
+    if (definition && this.#stamp) {
+      message.id = messageId(definition, this.#stamp, message, this.#errorCode ?? address.fault?.code);
+    }
     this.#window.add(message);
     this.#room = this.#window.switchesQos(message) ? 0 : this.#room - 1;
-    this.#bytesLeft -= end - start;
+    this.#bytesLeft -= message.size;
     if (address.fault && this.#source.route) this.#leftOut.report(this.#source.route, address.fault);
     if (!this.#isLiveView || !message.retain) return;
     if (message.clears) this.#retained.clear(message.topic);

@@ -1,4 +1,4 @@
-import type { OutgoingMessage, Qos } from '../../plugin/publisher.js';
+import type { MessageHeader, OutgoingMessage, Qos } from '../../plugin/publisher.js';
 import type { Address } from '../messages/message-writer.js';
 import type { Notice, Route } from './route.js';
 
@@ -25,6 +25,13 @@ export class PendingMessage implements OutgoingMessage {
   retain = false;
   key: Buffer | undefined = undefined;
   deletesKey = false;
+  id: string | undefined = undefined;
+  headers: readonly MessageHeader[] | undefined = undefined;
+  contentType: string | undefined = undefined;
+  tombstone: OutgoingMessage['tombstone'] = undefined;
+  nullKey: boolean | undefined = undefined;
+  /** Of the payload and the headers. */
+  size = 0;
   bytes: Buffer = NO_BYTES;
   start = 0;
   end = 0;
@@ -44,21 +51,28 @@ export class PendingMessage implements OutgoingMessage {
     this.change = change;
   }
 
-  get size(): number {
-    return this.end - this.start;
+  get entry(): number | undefined {
+    return this.source.route?.id;
   }
 
   /** Whether it removes the message that the broker holds for its topic. */
   get clears(): boolean {
-    return this.retain && this.size === 0;
+    return this.retain && this.start === this.end;
   }
 
-  fill({ topic, qos, retain, key, deletesKey = false }: Address, bytes: Buffer, start: number, end: number): void {
+  fill(address: Address, bytes: Buffer, start: number, end: number): void {
+    const { topic, qos, retain, key, deletesKey = false, headers } = address;
     this.topic = topic;
     this.qos = qos;
     this.retain = retain;
     this.key = key;
     this.deletesKey = deletesKey;
+    this.headers = headers?.length ? headers : undefined;
+    this.contentType = address.contentType;
+    this.tombstone = address.tombstone;
+    this.nullKey = address.nullKey;
+    this.size = end - start;
+    if (headers) for (const [name, value] of headers) this.size += name.length + value.length;
     this.bytes = bytes;
     this.start = start;
     this.end = end;

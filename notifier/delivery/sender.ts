@@ -1,5 +1,5 @@
 import { NotifyError } from '../../base/notify-error.js';
-import type { Connection, ConnectionEvents, Refusal } from '../../plugin/publisher.js';
+import type { Connection, ConnectionEvents, PublisherPlugin, Refusal } from '../../plugin/publisher.js';
 import type { Backlog } from './backlog.js';
 import type { Pace } from './pace.js';
 import { type PendingMessage, Stage } from './pending-message.js';
@@ -13,6 +13,7 @@ const SLOWEST_BYTES_PER_MS = 64;
 
 /** What outlasts a connection. */
 interface SenderParts {
+  readonly plugin: PublisherPlugin;
   readonly backlog: Backlog;
   readonly poison: PoisonDetector;
   readonly views: ViewCheck;
@@ -25,6 +26,7 @@ export class Sender implements ConnectionEvents {
   hasDelivered = false;
   /** Whether a QoS 2 message was given up while the broker might hold its packet id. */
   abandonedId = false;
+  readonly #plugin: PublisherPlugin;
   readonly #backlog: Backlog;
   readonly #poison: PoisonDetector;
   readonly #views: ViewCheck;
@@ -40,7 +42,8 @@ export class Sender implements ConnectionEvents {
   #paceTimer: NodeJS.Timeout | undefined;
   #drained: (() => void) | undefined;
 
-  constructor({ backlog, poison, views, pace }: SenderParts, over: AbortController) {
+  constructor({ plugin, backlog, poison, views, pace }: SenderParts, over: AbortController) {
+    this.#plugin = plugin;
     this.#backlog = backlog;
     this.#poison = poison;
     this.#views = views;
@@ -172,7 +175,7 @@ export class Sender implements ConnectionEvents {
     do {
       for (let message = window.peek(limits); message; message = window.peek(limits)) {
         if (batch.length === allowance || this.#mustWait(message)) return batch;
-        const refusal = predictRefusal(message, connection);
+        const refusal = predictRefusal(message, connection, this.#plugin);
         if (refusal) {
           this.#giveUp(message, refusal, false);
           continue;
@@ -224,7 +227,8 @@ export class Sender implements ConnectionEvents {
     this.#timer = undefined;
     if (this.#answered || !window.isWaiting) this.#silentSinceMs = nowMs;
     this.#answered = false;
-    const allowedMs = ANSWER_DEADLINE_MS + (window.get(window.done)?.size ?? 0) / SLOWEST_BYTES_PER_MS;
+    const deadlineMs = this.#connection?.limits.answerDeadlineMs ?? ANSWER_DEADLINE_MS;
+    const allowedMs = deadlineMs + (window.get(window.done)?.size ?? 0) / SLOWEST_BYTES_PER_MS;
     if (nowMs - this.#silentSinceMs > allowedMs) this.#over.abort(silence(allowedMs));
     else if (!window.isEmpty || retained.isSweeping || feeds.some((feed) => feed.isRetrying)) this.wake();
   };

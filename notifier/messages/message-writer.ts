@@ -1,10 +1,10 @@
 import { BufferPool } from '../../base/buffer-pool.js';
-import type { Qos } from '../../plugin/publisher.js';
+import type { MessageProperties, Qos } from '../../plugin/publisher.js';
 
 export type Emit = (address: Address, bytes: Buffer, start: number, end: number) => void;
 
 /** Where a message goes. Whoever is given one keeps its parts, and not the object, which may be reused. */
-export interface Address {
+export interface Address extends MessageProperties {
   readonly topic: Buffer;
   readonly qos: Qos;
   readonly retain: boolean;

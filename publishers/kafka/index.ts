@@ -5,6 +5,7 @@ import { type KafkaPublisherSettings, settings } from './settings.js';
 export const kafkaPublisher: PublisherPlugin = {
   type: 'kafka',
   keyed: true,
+  carriesHeaders: true,
   settings,
   checkSettings: checkKafkaSettings,
   async probe(settings: KafkaPublisherSettings, signal) {

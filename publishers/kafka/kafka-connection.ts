@@ -5,6 +5,7 @@ import type { Connection, ConnectionEvents, ConnectionLimits, OutgoingMessage } 
 import type { Compaction } from './compaction.js';
 import type { ProducerClient } from './producer-client.js';
 import type { ProducerIdentity } from './producer-identity.js';
+import { recordHeaders } from './record-headers.js';
 import { DEFAULT_MAX_IN_FLIGHT, type KafkaPublisherSettings } from './settings.js';
 import { type Answers, type QueuedBatch, TopicQueue } from './topic-queue.js';
 
@@ -46,8 +47,9 @@ export class KafkaConnection implements Connection {
     void parts.cluster.lost.then((error) => this.#fail(error));
   }
 
-  fits({ start, end, key }: OutgoingMessage): boolean {
-    return end - start + (key?.length ?? 0) <= MAX_MESSAGE_BYTES;
+  fits(message: OutgoingMessage): boolean {
+    const { start, end, key } = message;
+    return end - start + (key?.length ?? 0) + (recordHeaders(message)?.sizeBytes ?? 0) <= MAX_MESSAGE_BYTES;
   }
 
   send(messages: readonly OutgoingMessage[]): void {

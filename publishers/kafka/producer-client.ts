@@ -24,6 +24,7 @@ export interface KafkaRecord {
   readonly key: Buffer | undefined;
   /** Absent in a tombstone. */
   readonly value: Buffer | undefined;
+  readonly headers?: Map<Buffer, Buffer> | undefined;
 }
 
 /** Records for one partition, which Kafka takes whole or not at all. */
@@ -124,7 +125,7 @@ export class ProducerClient {
     const records = batches.flatMap(({ topic, partition, records, firstSequence }) => {
       sequences.set(`${topic}:${partition}`, firstSequence);
       // The library writes a missing value as null, though its type demands one.
-      return records.map(({ key, value }) => ({ topic, partition, key, value: value as Buffer }));
+      return records.map(({ key, value, headers }) => ({ topic, partition, key, value: value as Buffer, headers }));
     });
     const options = { producerId: producer.id, producerEpoch: producer.epoch, sequences };
     // The library copies the records into the request before this call returns.

@@ -10,6 +10,10 @@ const REASONS = new Map<ErrorName, string>([
   ['TOPIC_AUTHORIZATION_FAILED', 'this user may not write to the topic, or may not create it'],
   ['LEADER_NOT_AVAILABLE', 'a partition of the topic has no leader'],
   ['NOT_ENOUGH_REPLICAS', 'a partition of the topic has fewer replicas in sync than min.insync.replicas'],
+  [
+    'INVALID_RECORD',
+    'Kafka calls the record invalid, as a compacted topic does one from a table without a primary key',
+  ],
   ['INVALID_TIMESTAMP', "this machine's clock is too far from the broker's"],
 ]);
 

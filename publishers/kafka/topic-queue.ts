@@ -9,6 +9,7 @@ import { createHash } from 'node:crypto';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { ConnectionEvents, OutgoingMessage } from '../../plugin/publisher.js';
 import type { Batch, KafkaRecord, ProducerClient } from './producer-client.js';
+import { recordHeaders } from './record-headers.js';
 import { isFinal, isTooLarge, reasonFor } from './refusals.js';
 
 /** Half of Kafka's default limit for a batch. */
@@ -57,7 +58,7 @@ export class TopicQueue {
   }
 
   get hasDelete(): boolean {
-    return this.#items.some(({ message }) => message.deletesKey);
+    return this.#items.some(({ message }) => needsTombstoneIfCompacted(message));
   }
 
   add(message: OutgoingMessage): void {
@@ -71,24 +72,26 @@ export class TopicQueue {
     const batches = new Map<number, QueuedBatch>();
     const put = (item: Item, partition: number, key: Buffer | undefined, value: Buffer): boolean => {
       let batch = batches.get(partition);
-      const hasTombstone = this.isCompacted && item.message.deletesKey;
-      const keyBytes = ((key?.length ?? 0) + RECORD_OVERHEAD_BYTES) * (hasTombstone ? 2 : 1);
+      const { message } = item;
+      const { headers, sizeBytes: headerBytes = 0 } = recordHeaders(message) ?? {};
+      const hasTombstone = message.tombstone === 'after' || (this.isCompacted && needsTombstoneIfCompacted(message));
+      const keyBytes = ((key?.length ?? 0) + headerBytes + RECORD_OVERHEAD_BYTES) * (hasTombstone ? 2 : 1);
       const sizeBytes = (batch?.sizeBytes ?? 0) + value.length + keyBytes;
       if (batch && sizeBytes > this.#batchBytes) return false;
       batch ??= { queue: this, topic, partition, leader: leaders[partition] ?? -1, items: [], records: [], sizeBytes };
       batches.set(partition, batch);
       batch.sizeBytes = sizeBytes;
       batch.items.push(item);
-      batch.records.push({ key, value });
-      if (hasTombstone) batch.records.push({ key, value: undefined });
+      batch.records.push({ key, value: message.tombstone === 'instead' ? undefined : value, headers });
+      if (hasTombstone) batch.records.push({ key, value: undefined, headers });
       return true;
     };
     for (const item of this.#items) {
-      const { key, deletesKey, bytes, start, end } = item.message;
-      if (deletesKey && this.isCompacted === undefined) break;
+      const { key, nullKey, bytes, start, end } = item.message;
+      if (this.isCompacted === undefined && needsTombstoneIfCompacted(item.message)) break;
       const value = bytes.subarray(start, end);
       if (key) {
-        if (put(item, cluster.partitionOf(key, leaders.length), key, value)) continue;
+        if (put(item, cluster.partitionOf(key, leaders.length), nullKey ? undefined : key, value)) continue;
       } else {
         item.missing ??= new Set(leaders.keys());
         for (const partition of item.missing) put(item, partition, this.#needsKeys ? keyFor(value) : undefined, value);
@@ -109,7 +112,7 @@ export class TopicQueue {
 
   rejected({ items, records, sizeBytes }: QueuedBatch, error: ErrorName): void {
     const [first] = items;
-    if (error === 'INVALID_RECORD' && records.some(({ key }) => !key)) {
+    if (error === 'INVALID_RECORD' && !this.#needsKeys && records.some(({ key }) => !key)) {
       this.#needsKeys = true;
     } else if (!isTooLarge(error)) {
       this.#error = error;
@@ -141,6 +144,10 @@ export class TopicQueue {
     this.failures = 0;
     for (const { message } of this.#items.splice(0)) this.#answers.refused(message.sequence, refusal);
   }
+}
+
+function needsTombstoneIfCompacted({ deletesKey, tombstone, nullKey }: OutgoingMessage): boolean {
+  return deletesKey === true && !tombstone && !nullKey;
 }
 
 /** A compacted topic takes no record without a key. One of its own keeps it from being compacted away. */

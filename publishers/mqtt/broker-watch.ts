@@ -27,9 +27,13 @@ export async function survey(
 }
 
 /** A grant of QoS 0 is more likely a rule for that topic than the broker's limit. */
-export function featuresOf({ announced }: Link, surveyed: Reading | undefined): BrokerFeatures {
+export function featuresOf({ announced, version }: Link, surveyed: Reading | undefined): BrokerFeatures {
   const { maximumQoS = surveyed?.granted === 1 ? 1 : 2, retainAvailable = true } = announced;
-  return { maxQos: maximumQoS === 0 || maximumQoS === 1 ? maximumQoS : 2, retain: retainAvailable };
+  return {
+    maxQos: maximumQoS === 0 || maximumQoS === 1 ? maximumQoS : 2,
+    retain: retainAvailable,
+    ...(version === 4 && { whyNoHeaders: 'headers need MQTT 5, and the connection is over MQTT 3.1.1' }),
+  };
 }
 
 export class BrokerWatch {

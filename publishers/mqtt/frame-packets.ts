@@ -5,6 +5,7 @@
 
 import type { ProtocolVersion } from '../../clients/mqtt/settings.js';
 import type { OutgoingMessage } from '../../plugin/publisher.js';
+import { publishProperties } from './publish-properties.js';
 
 /** From this size on, a payload is handed to the socket as it is, since a copy would cost more than a write. */
 const UNCOPIED_BYTES = 64 * 1024;
@@ -14,8 +15,16 @@ const PUBREL = 0x62;
 
 export const packetIdOf = (sequence: number): number => (sequence % 65_535) + 1;
 
-function remainingBytes({ topic, qos, start, end }: OutgoingMessage, version: ProtocolVersion): number {
-  return 2 + topic.length + (qos > 0 ? 2 : 0) + (version === 5 ? 1 : 0) + end - start;
+function remainingBytes(message: OutgoingMessage, version: ProtocolVersion): number {
+  const { topic, qos, start, end } = message;
+  return 2 + topic.length + (qos > 0 ? 2 : 0) + (version === 5 ? propertyBytes(message) : 0) + end - start;
+}
+
+const hasProperties = ({ headers, contentType }: OutgoingMessage) => headers !== undefined || contentType !== undefined;
+
+/** Infinite if no packet can hold them. */
+function propertyBytes(message: OutgoingMessage): number {
+  return hasProperties(message) ? (publishProperties(message)?.length ?? Infinity) : 1;
 }
 
 /** The size of the message's PUBLISH packet. */
@@ -55,7 +64,10 @@ export function framePublishes(messages: readonly OutgoingMessage[], version: Pr
       out[at++] = id >> 8;
       out[at++] = id;
     }
-    if (version === 5) out[at++] = 0;
+    if (version === 5) {
+      if (hasProperties(message)) at += publishProperties(message)?.copy(out, at) ?? 0;
+      else out[at++] = 0;
+    }
     if (end - start >= UNCOPIED_BYTES) {
       chunks.push(out.subarray(chunkStart, at), bytes.subarray(start, end));
       chunkStart = at;

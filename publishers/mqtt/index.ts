@@ -6,12 +6,13 @@ export { connectOptions } from '../../clients/mqtt/connect-options.js';
 
 export const mqttPublisher: PublisherPlugin = {
   type: 'mqtt',
+  carriesHeaders: true,
   settings: { properties },
   checkSettings,
   async probe(settings: MqttSettings, signal) {
     if (!settings.embedded) return (await import('./remote-publisher.js')).probe(settings, signal);
     await (await import('./embedded/listeners.js')).Listeners.probe(settings);
-    return undefined;
+    return (await import('./embedded/host-connection.js')).FEATURES;
   },
   async open(settings: MqttSettings, context) {
     if (settings.embedded) {

@@ -151,7 +151,13 @@ test('the limits are those that the broker announces', async (t) => {
 
 test("on 3.1.1 the limits are the defaults and the protocol's own", async (t) => {
   const { connection } = await connectPublisher(t, { url: open.url, protocolVersion: 4 });
-  assert.deepEqual(connection.limits, { maxInFlight: 1000, maxInFlightAtQos2: 20, maxQos: 2, retain: true });
+  assert.deepEqual(connection.limits, {
+    maxInFlight: 1000,
+    maxInFlightAtQos2: 20,
+    maxQos: 2,
+    retain: true,
+    whyNoHeaders: 'headers need MQTT 5, and the connection is over MQTT 3.1.1',
+  });
   const fits = (size) => connection.fits({ ...message(0), start: 0, end: size });
   assert.deepEqual([fits(268_435_450), fits(268_435_451)], [true, false]);
 });

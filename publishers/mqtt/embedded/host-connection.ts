@@ -1,10 +1,16 @@
 import { type MqttSettings, PROTOCOL_MAX_PACKET_BYTES } from '../../../clients/mqtt/settings.js';
-import type { Connection, ConnectionEvents, OutgoingMessage } from '../../../plugin/publisher.js';
+import type { BrokerFeatures, Connection, ConnectionEvents, OutgoingMessage } from '../../../plugin/publisher.js';
 import { packetBytes } from '../frame-packets.js';
 import type { QueueLimit } from './queue-limit.js';
 import type { Store } from './store.js';
 
 const DEFAULT_WINDOW = 2048;
+
+export const FEATURES: BrokerFeatures = {
+  maxQos: 2,
+  retain: true,
+  whyNoHeaders: 'headers need MQTT 5, and the embedded broker speaks MQTT 3.1.1',
+};
 
 /**
  * The host's way into its own broker, with no socket between. A message is answered once it is on disk.
@@ -22,7 +28,7 @@ export class HostConnection implements Connection {
 
   constructor(store: Store, limit: QueueLimit, settings: MqttSettings, events: ConnectionEvents) {
     const { maxInFlight = DEFAULT_WINDOW, maxPacketBytes = PROTOCOL_MAX_PACKET_BYTES } = settings;
-    this.limits = { maxInFlight, maxInFlightAtQos2: maxInFlight, maxQos: 2, retain: true };
+    this.limits = { maxInFlight, maxInFlightAtQos2: maxInFlight, ...FEATURES };
     this.resumed = store.meta.hostSequence !== undefined;
     this.#store = store;
     this.#limit = limit;
