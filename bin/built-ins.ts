@@ -15,6 +15,7 @@ import { mirrorPlugin } from '../notifier/mirror/plugin.js';
 import type { Plugin, Plugins } from '../plugin/plugin-definition.js';
 import { kafkaPublisher } from '../publishers/kafka/index.js';
 import { mqttPublisher } from '../publishers/mqtt/index.js';
+import { webhookPublisher } from '../publishers/webhook/index.js';
 import { mysqlSource } from '../sources/mysql/index.js';
 import { postgresSource } from '../sources/postgres/index.js';
 import { sqliteSource } from '../sources/sqlite/index.js';
@@ -23,7 +24,7 @@ export const builtIns: Plugin & Plugins = {
   name: 'dbnotify',
   contractVersion: 1,
   sources: [postgresSource, sqliteSource, mysqlSource],
-  publishers: [mqttPublisher, kafkaPublisher],
+  publishers: [mqttPublisher, kafkaPublisher, webhookPublisher],
   inputs: [kafkaPlugin, rabbitMqPlugin, mqttPlugin, changesPlugin, filesPlugin, sqsPlugin, mirrorPlugin],
   formats: formatPlugins,
   targets: [postgresTarget, sqliteTarget, redshiftPlugin, snowflakePlugin, parquetTarget, jsonlTarget],

@@ -119,7 +119,8 @@ function advise({ all, chosen, obstacles, risk }: Survey, connections: Connectio
   if (chosen.length === 0) steps.push([['init', connections.database.name, '--table', 'NAME'], 'adds a table']);
   if (obstacles.length > 0) steps.push([['check'], 'shows what is still missing']);
   const run = connections.database.type === 'mysql' ? 'reads the binary log' : 'sets up capture in the database';
-  steps.push([['run'], `${run}, and publishes`], [['tail'], 'in another terminal']);
+  steps.push([['run'], `${run}, and publishes`]);
+  if (type === 'mqtt') steps.push([['tail'], 'in another terminal']);
   const variable = `  export ${BROKER_PASSWORD_VARIABLE}=…  # the broker's password, which is in no file`;
   section('Next:', ...(connections.needsBrokerPassword ? [variable] : []), ...nextSteps(steps, options));
 }

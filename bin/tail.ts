@@ -67,7 +67,7 @@ function chooseBrokers({ brokers }: ConnectionsConfig, name: string | undefined)
   throw new NotifyError({
     code: 'TAIL_NO_BROKER',
     message: named ? `The broker "${named.name}" is not an MQTT broker` : `${CONNECTIONS_FILE} has no MQTT broker`,
-    remedy: "tail speaks MQTT only. Read any other kind of broker with that broker's own client.",
+    remedy: 'tail speaks MQTT only. Read Kafka with its own client. For a webhook, "dbnotify try" shows what is sent.',
   });
 }
 

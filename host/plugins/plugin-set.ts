@@ -10,7 +10,12 @@ import { guardSource } from './guard-source.js';
 import { guardTarget } from './guard-target.js';
 import type { Watchdog } from './watchdog.js';
 
-/** Checked plugins, in which no name has two meanings. Adding one gives a new set, so a failed reload changes nothing. */
+const BUILT_IN = 'dbnotify';
+
+/**
+ * Checked plugins, in which no name has two meanings. Adding one gives a new set, so a failed reload changes nothing.
+ * A plugin's type replaces a built-in one, so that a release which adds a type breaks no config.
+ */
 export class PluginSet {
   static readonly empty = new PluginSet(
     { sources: [], publishers: [], inputs: [], formats: [], targets: [], functions: [] },
@@ -34,14 +39,20 @@ export class PluginSet {
     const { all } = this;
     // A plugin's source comes before another plugin's target of the same type.
     const earlierTargets = all.targets.filter(({ type }) => !sources.some((source) => source.type === type));
-    const guarded = <Part>(parts: readonly Part[], guard: (part: Part, plugin: string, watchdog: Watchdog) => Part) =>
-      watchdog ? parts.map((part) => guard(part, name, watchdog)) : parts;
+    const merged = <Part extends { readonly type: string }>(
+      earlier: readonly Part[],
+      parts: readonly Part[],
+      guard: (part: Part, plugin: string, watchdog: Watchdog) => Part,
+    ) => [
+      ...earlier.filter(({ type }) => !parts.some((part) => part.type.toLowerCase() === type.toLowerCase())),
+      ...(watchdog ? parts.map((part) => guard(part, name, watchdog)) : parts),
+    ];
     const added = {
-      sources: [...all.sources, ...guarded(sources, guardSource)],
-      publishers: [...all.publishers, ...guarded(publishers, guardPublisher)],
-      inputs: [...all.inputs, ...guarded(inputs, guardInput)],
-      formats: [...all.formats, ...guarded(formats, guardFormat)],
-      targets: [...earlierTargets, ...guarded(targets, guardTarget)],
+      sources: merged(all.sources, sources, guardSource),
+      publishers: merged(all.publishers, publishers, guardPublisher),
+      inputs: merged(all.inputs, inputs, guardInput),
+      formats: merged(all.formats, formats, guardFormat),
+      targets: merged(earlierTargets, targets, guardTarget),
       functions: [...all.functions, ...functions.map((each) => guardFunction(each, name, watchdog))],
     };
     return new PluginSet(added, owners);
@@ -51,8 +62,8 @@ export class PluginSet {
     const owners = new Map(this.#owners);
     const claim = (kind: string, name: string, builtIn = false) => {
       const key = `${kind} ${name.toLowerCase()}`;
-      const owner = builtIn ? 'dbnotify' : owners.get(key);
-      if (owner !== undefined) {
+      const owner = builtIn ? BUILT_IN : owners.get(key);
+      if (owner !== undefined && !(owner === BUILT_IN && kind.endsWith(' type'))) {
         throw new NotifyError({
           code: 'PLUGIN_NAME_TAKEN',
           message: `Plugin "${plugin}" has the ${kind} "${name}", which "${owner}" has already`,

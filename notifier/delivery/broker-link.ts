@@ -26,7 +26,7 @@ export const DISCARD_SESSION = 'host.discardSession';
  * broker had no session for us, and so has probably been started afresh, without the rows of live views.
  */
 const CONNECTING = 'host.connecting';
-/** In a broker's memory: the type of its publisher. Messages sent through another are unknown to this one's session. */
+/** In a broker's memory: its publisher's type and plugin. This one's session knows no message sent through another. */
 const LAST_TYPE = 'host.type';
 
 /** Keeps a connection to one broker, and the backlog moving over it. */
@@ -127,8 +127,9 @@ export class BrokerLink {
     const freesIds = this.#freesIds;
     this.#freesIds = false;
     try {
-      if ((memory.get(LAST_TYPE) ?? this.config.type) !== this.config.type) memory.set(DISCARD_SESSION, 'yes');
-      memory.set(LAST_TYPE, this.config.type);
+      const type = `${this.config.type} ${this.config.plugin ?? ''}`.trim();
+      if ((memory.get(LAST_TYPE) ?? type) !== type) memory.set(DISCARD_SESSION, 'yes');
+      memory.set(LAST_TYPE, type);
       missedAnswer = memory.get(CONNECTING) !== undefined;
       if (this.#backlog.views.length > 0) memory.set(CONNECTING, 'yes');
       connection = await within(CONNECT_DEADLINE_MS, unlessAborted(over.signal, this.#connect(sender, over)), () => {

@@ -56,7 +56,20 @@ async function openStage(plugin: PublisherPlugin, harness: Harness, fixture: Pub
     messages: (sequences: readonly number[], qos: Qos, resent = false): OutgoingMessage[] =>
       sequences.map((sequence) => {
         const bytes = Buffer.from(`<<${payloadOf(sequence)}>>`);
-        return { sequence, topic, qos, retain: false, key, resent, bytes, start: 2, end: bytes.length - 2 };
+        const id = plugin.wantsIds ? sequence.toString(16).padStart(32, '0') : undefined;
+        return {
+          sequence,
+          id,
+          entry: 1,
+          topic,
+          qos,
+          retain: false,
+          key,
+          resent,
+          bytes,
+          start: 2,
+          end: bytes.length - 2,
+        };
       }),
     /** With `repeats`, only each message's first arrival counts. */
     async expectArrived(sequences: readonly number[], { repeats = false } = {}) {

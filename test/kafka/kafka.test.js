@@ -71,6 +71,30 @@ describe('the Kafka publisher', needsKafka(), () => {
       assert.equal(new Set(first.map(({ key }) => /^dbnotify:\w+$/.exec(key)[0])).size, 2);
     });
 
+    it('carry headers, tombstones and null keys', async (t) => {
+      await kafka.createTopic('properties', { partitions: 1 });
+      await kafka.createTopic('properties-compact', { partitions: 1, config: { 'cleanup.policy': 'compact' } });
+      const link = await connect(t, via('plain'));
+      const headers = [
+        ['z', 'é\0\r\n%'],
+        ['a', ''],
+      ];
+      const kinds = [
+        { headers, contentType: 'text/plain' },
+        { deletesKey: true, tombstone: 'instead' },
+        { deletesKey: true, tombstone: 'after' },
+        { nullKey: true },
+      ];
+      const send = (topic) => link.answers(kinds.map((kind, index) => ({ ...message(topic, 'k', index), ...kind })));
+      const expected = [
+        { key: 'k', text: '0', headers: [...headers, ['content-type', 'text/plain']] },
+        ...[undefined, '2', undefined].map((text) => ({ key: 'k', text })),
+      ];
+      await send('properties');
+      assert.deepEqual(await kafka.read('properties'), [[...expected, { key: undefined, text: '3' }]]);
+      assert.match((await send('properties-compact')).at(-1).reason, /without a primary key/);
+    });
+
     it('that a killed process left in the network cannot land behind newer ones', async (t) => {
       await kafka.createTopic('late', { partitions: 1 });
       const memory = new Map();

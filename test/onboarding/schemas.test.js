@@ -10,13 +10,13 @@ import { parseConnections } from '../../dist/host/config/parse-connections.js';
 import { schemaFiles } from '../../dist/host/config/schema-files.js';
 import { parseTableFile } from '../../dist/notifier/config/parse-table-file.js';
 import csv from '../../examples/csv/index.js';
-import webhook from '../../examples/webhook/index.js';
+import redis from '../../examples/redis/index.js';
 import { accepted, table } from '../config/parsing.js';
 import { captures, ROOT, read } from '../docs/project-files.js';
 
 const manualPlugin = captures(read('docs/plugins.md'), /```js\n(.*?)```/gs)[0];
 const { default: lines } = await import(`data:text/javascript,${encodeURIComponent(manualPlugin)}`);
-const publishers = [...builtIns.publishers, ...webhook.publishers, ...lines.publishers];
+const publishers = [...builtIns.publishers, ...redis.publishers, ...lines.publishers];
 const targets = [...builtIns.targets, ...csv.targets];
 
 // Strict, so that a keyword of our own is an error. The two that are added are VS Code's.
@@ -31,7 +31,8 @@ const SHOP = { databaseName: 'shop', type: 'sqlite', path: 'shop.db' };
 
 /** What the parser and the schema each say of a file. */
 function judge(text, isTable) {
-  const env = Object.fromEntries(captures(text, /\$\{(\w+)\}/g).map((name) => [name, name === 'PORT' ? '1' : 'auto']));
+  const values = { PORT: '1', HOOK_SECRET: `whsec_${'A'.repeat(32)}` };
+  const env = Object.fromEntries(captures(text, /\$\{(\w+)\}/g).map((name) => [name, values[name] ?? 'auto']));
   const context = { ...builtIns, publishers, targets, configDir: '/config', env };
   const connections = (json) => parseConnections('connections', Buffer.from(json), context);
   const named = accepted(connections(JSON.stringify({ databases: [SHOP], brokers: BROKERS })));

@@ -45,7 +45,13 @@ const UNFIT = [
   ['has a format with a path', part('formats', 'module: "./f.js"'), 'PLUGIN_INVALID', /needs a valid "module"/],
   ['has a target without modes', part('targets', ''), 'PLUGIN_INVALID', /needs a valid "modes"/],
   ['has an unfit driver', part('targets', 'driver: {}'), 'PLUGIN_INVALID', /function for "createDriver"/],
-  ['takes a type', publisher('type: "MQTT"'), 'PLUGIN_NAME_TAKEN', /"p" has the broker type "MQTT".*"dbnotify"/],
+  [
+    'takes a type',
+    plugin(`publishers: ['MQTT', 'mqtt'].map((type) => ({ type, open() {}, settings: { properties: {} } }))`),
+    'PLUGIN_NAME_TAKEN',
+    /"p" has the broker type "mqtt".*"p"/,
+  ],
+  ['takes our name', plugin('name: "dbnotify"'), 'PLUGIN_NAME_TAKEN', /the name "dbnotify"/],
   ['takes a function name', filterFunction('name: "Coalesce"'), 'PLUGIN_NAME_TAKEN', /"Coalesce"/],
   ['has an unfit function', filterFunction('returns: "date"'), 'PLUGIN_INVALID', /functions\[0\] needs "returns"/],
 ];
@@ -75,6 +81,14 @@ test('packages and paths are found from the config folder, in either module form
     loader.publishers.slice(-3).map(({ type }) => type),
     ['esm', 'cjs', 'compiled'],
   );
+});
+
+test("a plugin's type replaces a built-in one for as long as it is listed", async () => {
+  write('hook.mjs', publisher('type: "Webhook", settings: { properties: { batchSize: { type: "integer" } } }'));
+  const brokers = [{ brokerConnectionName: 'b', type: 'webhook', batchSize: 5 }];
+  const [{ plugin: owner, settings }] = (await load({ plugins: ['./hook.mjs'], brokers })).value.brokers;
+  assert.deepEqual([owner, settings], ['p', { batchSize: 5 }]);
+  assert.match((await load({ brokers })).errors.map(({ message }) => message).join(), /batchSize/);
 });
 
 test('a mended module is read again, and a rejected file leaves the plugins as they were', async () => {

@@ -32,7 +32,7 @@ test('the released plugins run unchanged', async (t) => {
   const url = `http://127.0.0.1:${server.address().port}/`;
   const recordFilter = 'domain(note) == "example.com"';
   const shop = createShop(t, {
-    brokers: { archive: { type: 'lines', path: 'out.jsonl' }, hook: { type: 'webhook', url } },
+    brokers: { archive: { type: 'lines', path: 'out.jsonl' }, hook: { type: 'webhook', url, timeoutMs: 14_000 } },
     entries: ['archive', 'hook'].map((name) => ({ topic: name, brokerConnectionName: name, recordFilter })),
     connections: { plugins: ['./lines.mjs', './domains.mjs', './webhook'] },
   });

@@ -38,14 +38,17 @@ export async function connectKafkaClient(port) {
       );
       const [{ records: batches = [], highWatermark }] = responses[0].partitions;
       for (const batch of batches) {
-        records.push(...batch.records.map(({ key, value }) => ({ key: key?.toString(), text: value?.toString() })));
+        for (const { key, value, headers } of batch.records) {
+          const more = headers.length > 0 && { headers: headers.map((header) => header.map(String)) };
+          records.push({ key: key?.toString(), text: value?.toString(), ...more });
+        }
         fetchOffset = batch.firstOffset + BigInt(batch.lastOffsetDelta + 1);
       }
       if (fetchOffset >= highWatermark) return records;
     }
   }
 
-  /** All of a topic, as a list of `{key, text}` for each partition. */
+  /** All of a topic, as a list of `{key, text}` for each partition. A record that has `headers` shows them. */
   async function read(topic) {
     const { partitions } = await waitUntil(() => describe(topic), `the topic ${topic}`);
     const isLoading = (error) => (error instanceof kafka.ResponseError ? undefined : Promise.reject(error));

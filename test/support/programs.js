@@ -107,6 +107,13 @@ const RECIPES = {
     suits: (path) => path.startsWith(toolsFolder),
     conda: 'rabbitmq-server=4.2',
   }),
+  redis: () => ({
+    file: 'redis-server',
+    debian: 'redis-server',
+    conda: 'redis-server',
+    services: ['redis-server.service'],
+  }),
+  'redis-cli': () => ({ file: 'redis-cli', debian: 'redis-tools', conda: 'redis-server' }),
   sqlite3: () => ({ file: 'sqlite3', debian: 'sqlite3', conda: 'sqlite' }),
   zabbix_sender: () => ({ file: 'zabbix_sender', debian: 'zabbix-agent', services: ['zabbix-agent.service'] }),
   zstd: () => ({ file: 'zstd', debian: 'zstd', conda: 'zstd' }),
