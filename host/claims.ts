@@ -4,12 +4,15 @@ import { topicOf } from '../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../notifier/routes/live-view.js';
 import type { Meaning } from '../notifier/routes/meaning.js';
 import type { TableName } from '../plugin/table.js';
+import { fileOf } from './globs/roster.js';
 import { originOf } from './table-check.js';
 import type { TableFile } from './table-file.js';
 
 /** Something that only one entry may have: a name, or the topics of a live view. */
 export interface Claim {
   readonly key: string;
+  /** Whether the members of one glob have it together. */
+  readonly isShared?: boolean;
   refusal(owner: string): NotifyError;
 }
 
@@ -43,9 +46,9 @@ export function refuseClaims(files: readonly Claimant[]): Map<string, NotifyErro
     for (const { name, wanted } of files) {
       if (!wanted || refused.has(name)) continue;
       const own = new Set<string>();
-      const errors = wanted.flatMap(({ key, refusal }) => {
+      const errors = wanted.flatMap(({ key, isShared, refusal }) => {
         const owner = owners.get(key) ?? name;
-        const isFree = owner === name && !own.has(key);
+        const isFree = (owner === name || fileOf(owner) === (isShared ? fileOf(name) : name)) && !own.has(key);
         own.add(key);
         return isFree ? [] : refusal(owner);
       });
@@ -78,6 +81,7 @@ export function refuseFiles(
 function nameClaim({ name, locate }: EntryConfig): Claim {
   return {
     key: JSON.stringify(name),
+    isShared: true,
     refusal: (owner) =>
       new NotifyError({
         code: 'ENTRY_NAME_TAKEN',

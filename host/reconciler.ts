@@ -11,9 +11,11 @@ import { refuseFiles } from './claims.js';
 import { sameContent } from './config/connections-file.js';
 import { type ConfigSnapshot, isMissing } from './config/read-config-folder.js';
 import type { Databases } from './databases.js';
+import { DroppedTables } from './globs/dropped-tables.js';
+import { GlobFiles } from './globs/glob-files.js';
 import type { HostContext } from './host-context.js';
 import type { RouteRegistry, WantedRoute } from './route-registry.js';
-import { StoredFiles } from './stored-files.js';
+import { readGlobs, StoredFiles } from './stored-files.js';
 import { type Fit, originOf, outcomeOf, TableCheck } from './table-check.js';
 import { type Outcome, TableFile } from './table-file.js';
 
@@ -46,9 +48,12 @@ export class Reconciler {
   readonly #parts: HostParts;
   readonly #stored: StoredFiles;
   readonly #check: TableCheck;
+  readonly #globs: GlobFiles;
   #connections: ConnectionsConfig | undefined;
   /** Whether the good versions differ from the routes, or from what is stored. */
   #unapplied = true;
+  /** Whether the last pass stopped the members of a glob after it had asked for their tables. */
+  #mustRelease = false;
 
   constructor(context: HostContext, parts: HostParts) {
     this.#context = context;
@@ -56,35 +61,55 @@ export class Reconciler {
     this.#stored = new StoredFiles(context.state);
     this.#check = new TableCheck(this.#stored, (config) => this.#captureOf(config));
     this.folderProblem = new Problem(context.log, 'config folder unreadable');
-    for (const [name, good] of this.#stored.versions) this.#file(name).good = good;
+    this.#globs = new GlobFiles(context, {
+      files: this.files,
+      registry: parts.registry,
+      check: this.#check,
+      dropped: new DroppedTables(parts),
+      captureOf: (config) => this.#captureOf(config),
+      changed: () => {
+        this.#unapplied = true;
+      },
+    });
+    for (const [name, good] of this.#stored.versions) {
+      const file = Object.assign(this.#file(name), { good });
+      if (file.table !== undefined) file.setContent(good.bytes);
+    }
+    for (const { file, base64, roster } of readGlobs(context.state.db)) {
+      Object.assign(this.#file(file), { glob: { bytes: Buffer.from(base64, 'base64'), config: undefined }, roster });
+    }
   }
 
   /** Whether another pass could change anything without a file having changed. */
   get isUnsettled(): boolean {
-    return [...this.files.values()].some((file) => file.candidate || this.#check.hasFailed(file));
+    // Each listing brings a pass, which is soon enough for a member that does not fit.
+    const isTrying = (file: TableFile) => file.candidate && !(file.table && file.outcome.state === 'rejected');
+    return this.#mustRelease || [...this.files.values()].some((file) => isTrying(file) || this.#check.hasFailed(file));
   }
 
-  /** Whether no file is still being set up. An edit does not count, since the last good version runs meanwhile. */
+  /** Whether no file is still being set up. An edit does not count, since the last good version runs meanwhile, nor does a later table. */
   get isApplied(): boolean {
-    const isPending = ({ outcome, hasConcluded }: TableFile) =>
-      outcome.state === 'waiting' ? outcome.isOverdue : !hasConcluded;
+    const isPending = ({ outcome, hasConcluded, isLater }: TableFile) =>
+      outcome.state === 'waiting' ? outcome.isOverdue : !hasConcluded && !isLater;
     return this.#connections !== undefined && ![...this.files.values()].some(isPending);
   }
 
   async pass(tables: ConfigSnapshot['tables'], connections: ConnectionsConfig): Promise<void> {
     this.#read(tables, connections);
-    const files = [...this.files.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    let files = this.#sorted();
     const { databases, readers } = this.#parts;
-    const configs = files.flatMap((file) => [file.good?.config, file.candidate]);
+    const configs = files.flatMap((file) => [file.good?.config, file.glob?.config, file.candidate]);
     this.#claimTopics(files);
     databases.configure(connections.databases, [
       ...configs.flatMap((config) => config?.database ?? []),
       ...readers.databases,
     ]);
-    await this.#check.describe(files);
+    await Promise.all([this.#check.describe(files), this.#globs.list(files)]);
+    const outcomes = this.#globs.expand(files, connections);
+    files = this.#sorted();
+    await this.#check.describe(files.filter(({ table, outcome }) => table && outcome.state === 'checking'));
     this.#follow(files);
-    const outcomes = new Map<TableFile, Outcome>();
-    const fitting = files.flatMap((file) => this.#examine(file, outcomes));
+    const fitting = files.flatMap((file) => (outcomes.has(file) ? [] : this.#examine(file, outcomes)));
     const refused = refuseFiles(files, fitting);
 
     for (const capture of databases.all) {
@@ -102,21 +127,34 @@ export class Reconciler {
       const [first, ...more] = refused.get(item.file.name) ?? [];
       outcomes.set(item.file, first ? { state: 'rejected', errors: [first, ...more] } : this.#promote(item));
     }
+    const narrowed = files.filter(({ glob, good }) => glob && good);
+    for (const file of narrowed) this.#globs.dissolve(file);
+    this.#mustRelease = narrowed.length > 0;
+    if (this.#mustRelease) files = this.#sorted();
     this.#follow(files);
+    const awaitsVerdict = (file: TableFile | undefined) => file && this.#awaitsVerdict(file, outcomes.get(file));
     for (const file of files)
-      if (!file.mayRun && !this.#awaitsVerdict(file, outcomes.get(file))) {
+      if (!file.mayRun && !awaitsVerdict(file) && !awaitsVerdict(this.files.get(file.fileName))) {
         file.mayRun = this.#unapplied = true;
       }
     if (this.#unapplied) this.#apply(files, connections);
     this.#stored.saveShapes();
     const checking = [...outcomes.values()].filter(({ state }) => state === 'checking').length;
     for (const [file, outcome] of outcomes) file.conclude(this.#afterGrace(file, outcome, checking));
+    for (const file of files) {
+      if (file.glob?.config && !outcomes.has(file)) file.conclude(this.#globs.outcomeOf(file, file.glob.config));
+    }
     this.#showTables();
+  }
+
+  #sorted(): TableFile[] {
+    return [...this.files.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** An edit made while the host was down may narrow a view, so the backlog must not leave under the older version. */
   #awaitsVerdict(file: TableFile, outcome: Outcome | undefined): boolean {
-    if (!file.good || file.holds(file.good.bytes)) return false;
+    const good = file.good ?? file.glob;
+    if (!good || file.holds(good.bytes)) return false;
     return (
       outcome?.state === 'checking' ||
       (outcome?.state === 'waiting' && this.#captureOf(file.candidate)?.isConnected === false)
@@ -152,24 +190,27 @@ export class Reconciler {
       this.folderProblem.report(tables);
     } else {
       this.folderProblem.clear();
-      const gone = [...this.files.values()].filter(({ name }) => !tables.has(name));
+      const gone = [...this.files.values()].filter(({ name, table }) => !table && !tables.has(name));
       for (const [name, content] of tables) {
         const file = this.#file(name);
         if (file.holds(content)) continue;
         // A renamed file keeps its last good version, which matters if it is broken or its database is down.
-        const before = file.good
-          ? undefined
-          : gone.find((old) => old.holds(content) || sameContent(old.good?.bytes, content));
+        const before =
+          (file.good ?? file.glob)
+            ? undefined
+            : gone.find((old) => old.holds(content) || sameContent((old.good ?? old.glob)?.bytes, content));
         if (before) {
           [file.good, before.good] = [before.good, undefined];
           this.#parts.registry.renameFile(before.name, name);
+          this.#globs.rename(before, file);
         }
         file.setContent(content);
         changed.add(file);
       }
-      for (const { name } of gone) {
-        this.files.delete(name);
-        this.#context.log.info({ file: name }, 'config removed');
+      for (const file of gone) {
+        if (file.glob) this.#globs.dissolve(file);
+        this.files.delete(file.name);
+        this.#context.log.info({ file: file.name }, 'config removed');
         this.#unapplied = true;
       }
     }
@@ -184,7 +225,8 @@ export class Reconciler {
   #examine(file: TableFile, outcomes: Map<TableFile, Outcome>): Fitting[] {
     const config = file.candidate;
     const capture = this.#captureOf(config);
-    if (!file.parsed) outcomes.set(file, { state: 'waiting', reason: 'The folder cannot be read.' });
+    if (file.hold) outcomes.set(file, { state: 'rejected', errors: [file.hold] });
+    else if (!file.parsed) outcomes.set(file, { state: 'waiting', reason: 'The folder cannot be read.' });
     else if ('errors' in file.parsed) outcomes.set(file, { state: 'rejected', errors: file.parsed.errors });
     if (!config || !capture) return [];
     const result = this.#check.check(file, config, capture);
@@ -203,7 +245,8 @@ export class Reconciler {
         file.good = { bytes, table, config, meaning };
         this.#unapplied = true;
       }
-      if (watch?.watching || edited || file.outcome.state === 'applied') return { state: 'applied' };
+      const isDone = edited || file.outcome.state === 'applied' || file.goneAtMs !== undefined;
+      if (watch?.watching || isDone) return { state: 'applied' };
     }
     const error = capture.problem.error ?? watch?.problem.error;
     if (error) return outcomeOf(error, config);
@@ -229,7 +272,7 @@ export class Reconciler {
 
   #apply(files: readonly TableFile[], { serverName }: ConnectionsConfig): void {
     const { registry, brokers } = this.#parts;
-    const wanted = files.flatMap(({ name: file, good, seenAtMs, mayRun }): WantedRoute[] => {
+    const wanted = files.flatMap(({ name: file, good, seenAtMs, mayRun, isLater }): WantedRoute[] => {
       const capture = this.#captureOf(good?.config);
       if (!good?.config || !capture || !mayRun) return [];
       const { journal, lastGap } = capture;
@@ -238,7 +281,9 @@ export class Reconciler {
       const { config, table, meaning } = good;
       const origin = originOf(config, table, serverName);
       const describeAgain = () => this.#captureOf(config)?.descriptions.invalidate(table);
-      return config.entries.map((entry) => ({ file, entry, origin, meaning, describeAgain, journal, table, missed }));
+      const isLate = isLater && !this.#stored.versions.has(file);
+      const common = { file, origin, meaning, describeAgain, journal, table, missed, isLate };
+      return config.entries.map((entry) => ({ ...common, entry }));
     });
     const dormant = new Set(
       files.filter(({ good, mayRun }) => good && !(good.config && mayRun)).map(({ name }) => name),
@@ -255,7 +300,9 @@ export class Reconciler {
   }
 
   #claimTopics(files: readonly TableFile[]): void {
-    const configs = files.flatMap((file) => [file.good?.config, file.candidate]);
+    // A member that runs its glob's version has the same topics.
+    const own = files.filter(({ table, outcome }) => !table || outcome.state !== 'applied');
+    const configs = own.flatMap((file) => [file.good?.config, file.glob?.config, file.candidate]);
     this.#parts.brokers.claimTopics(configs.flatMap((config) => config?.entries ?? []));
   }
 

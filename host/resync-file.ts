@@ -2,7 +2,9 @@ import { basename } from 'node:path';
 import { matchName } from '../base/match-name.js';
 import { nearestName } from '../base/nearest-name.js';
 import { NotifyError } from '../base/notify-error.js';
+import type { Route } from '../notifier/delivery/route.js';
 import type { TableReader } from '../notifier/readers/table-reader.js';
+import { fileOf, tableOf } from './globs/roster.js';
 import type { HostParts } from './reconciler.js';
 
 export interface Resynced {
@@ -12,9 +14,10 @@ export interface Resynced {
 
 /** Sends the existing rows again for a table file's entries or a job file's jobs, by its name or path, or for one job. */
 export function resyncFile(given: string, { registry, brokers, readers }: HostParts): Resynced {
-  const files = [...new Set(registry.routes.map(({ record }) => record.file))];
+  const namesOf = ({ record }: Route) => [fileOf(record.file), record.file];
+  const files = [...new Set(registry.routes.flatMap(namesOf))];
   const name = basename(given);
-  const [file] = [name, `${name}.json`].flatMap((candidate) => matchName(candidate, files, String));
+  const [file] = [given, name, `${name}.json`].flatMap((candidate) => matchName(candidate, files, String));
   if (file === undefined) {
     const named = matchName(given, readers.all, (reader) => reader.name);
     const [job, ...more] = named.length > 0 ? named : matchName(name, readers.all, ({ record }) => record.terms.file);
@@ -29,7 +32,7 @@ export function resyncFile(given: string, { registry, brokers, readers }: HostPa
     });
   }
   const routes = registry.routes.filter(
-    (route) => route.record.file === file && route.definition?.entry.includeExistingRecords,
+    (route) => namesOf(route).includes(file) && route.definition?.entry.includeExistingRecords,
   );
   if (routes.length === 0) {
     throw new NotifyError({
@@ -38,10 +41,11 @@ export function resyncFile(given: string, { registry, brokers, readers }: HostPa
       remedy: 'Set it to true on the entries whose subscribers expect existing rows. That sends them.',
     });
   }
-  for (const { label, stop } of routes) if (stop) throw cannotSend(label, stop);
+  const labelOf = ({ record, label }: Route) => (record.file === file ? label : `${label} of ${tableOf(record.file)}`);
+  for (const route of routes) if (route.stop) throw cannotSend(labelOf(route), route.stop);
   for (const route of routes) route.resync();
   for (const backlog of brokers.backlogs) backlog.saveAll();
-  return { file, entries: routes.map((route) => route.label) };
+  return { file, entries: routes.map(labelOf) };
 }
 
 function cannotSend(name: string, cause: NotifyError): NotifyError {

@@ -1,9 +1,17 @@
 import { groupBy } from '../base/group-by.js';
 import { type Notice, Route } from '../notifier/delivery/route.js';
 import type { RouteDefinition } from '../notifier/delivery/route-fit.js';
+import { BatchReader, type ChangeStamp } from '../notifier/journal/batch-reader.js';
+import { BatchWriter } from '../notifier/journal/batch-writer.js';
 import type { Journal } from '../notifier/journal/journal.js';
+import { stampOf } from '../notifier/journal/journal-cursor.js';
 import type { StateStore } from '../notifier/state/state-store.js';
 import { type TableName, tableKey } from '../plugin/table.js';
+
+const TABLE_ADDED = {
+  code: 'GLOB_TABLE_ADDED',
+  message: 'The table is new, and changes that were made before its capture began were missed.',
+};
 
 /** An entry that should be running. */
 export interface WantedRoute extends RouteDefinition {
@@ -12,6 +20,8 @@ export interface WantedRoute extends RouteDefinition {
   readonly table: TableName;
   /** A gap found while the entry was being set up, which it is told of if it turns out to be new. */
   readonly missed: Notice | undefined;
+  /** Whether its table came after its glob, so that a new entry has missed the first rows. */
+  readonly isLate: boolean;
 }
 
 /** Knows every entry across reloads and restarts, so that one that is edited or moved goes on where it was. */
@@ -47,7 +57,7 @@ export class RouteRegistry {
     // Among equals, each file first keeps its own, so that removing one file leaves the others' progress alone.
     const own = wanted.map((want) => claim(want, ({ record }) => record.file === want.file));
     const routes = wanted.map((want, index) => {
-      const route = this.#continue(own[index] ?? claim(want, () => true), want, handOver);
+      const route = this.#continue(own[index] ?? claim(want, (other) => hasSameRows(other, want)), want, handOver);
       if (route.definition?.entry !== want.entry || route.definition.meaning !== want.meaning) route.define(want);
       route.setFile(want.file);
       return route;
@@ -71,7 +81,7 @@ export class RouteRegistry {
 
   #continue(known: Route | undefined, want: WantedRoute, handOver: (route: Route) => void): Route {
     const { file, entry, journal, table } = want;
-    const sameRows = known && known.record.source === journal.id && tableKey(known.record.table) === tableKey(table);
+    const sameRows = known && hasSameRows(known, want);
     if (sameRows && known.record.broker === entry.broker) return known;
     const record = {
       identity: identityOf(want),
@@ -80,12 +90,29 @@ export class RouteRegistry {
       source: journal.id,
       table,
       from: journal.head,
+      isLate: (sameRows ? known.record.isLate : want.isLate && entry.triggers.includes('insert')) || undefined,
     };
     if (sameRows) handOver(known);
     const route = Route.start(++this.#lastId, record, sameRows ? known : undefined);
     if (!sameRows && want.missed) route.owe(want.missed);
+    if (!sameRows && want.isLate && !record.isLate) route.owe({ stamp: stampNow(journal), error: TABLE_ADDED });
     return route;
   }
+}
+
+function hasSameRows({ record }: Route, { journal, table }: WantedRoute): boolean {
+  return record.source === journal.id && tableKey(record.table) === tableKey(table);
+}
+
+/** For a notice that belongs to no change. Its id sorts before those of the changes to come. */
+function stampNow({ epoch }: Journal): ChangeStamp {
+  const writer = new BatchWriter(epoch, 1024);
+  writer.begin({ position: 0n, committedAtMs: Date.now() });
+  writer.change('gap', 0, 0);
+  const reader = new BatchReader();
+  reader.open(writer.finish().bytes);
+  reader.next();
+  return stampOf(reader);
 }
 
 function identityOf({ entry, journal, table }: WantedRoute): string {

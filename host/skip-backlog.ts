@@ -4,11 +4,12 @@ import { NotifyError } from '../base/notify-error.js';
 import type { Backlog } from '../notifier/delivery/backlog.js';
 import { DISCARD_SESSION } from '../notifier/delivery/broker-link.js';
 import type { Route } from '../notifier/delivery/route.js';
+import { tableOf } from './globs/roster.js';
 import type { HostContext } from './host-context.js';
 import type { HostParts } from './reconciler.js';
 
 export interface SkipRequest {
-  /** An entry's name, a broker's, or an unnamed entry's topic. */
+  /** An entry's name, a broker's, an unnamed entry's topic, or `file/table` for one table of a glob. */
   readonly name: string;
   readonly all: boolean;
 }
@@ -84,6 +85,8 @@ function findRoutes(name: string, { registry: { routes }, brokers }: HostParts):
   }
   if (broker !== undefined) return new Set(routes.filter(({ record }) => record.broker === broker));
   if (entries.length > 0) return new Set(entries);
+  const members = matchName(name, routes, ({ record }) => record.file).filter(({ record }) => tableOf(record.file));
+  if (members.length > 0) return new Set(members);
   const nearest = nearestName(name, [...brokerNames, ...routes.map((route) => route.label)]);
   throw new NotifyError({
     code: 'SKIP_NAME_UNKNOWN',

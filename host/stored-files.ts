@@ -5,6 +5,7 @@ import type { ReaderRecord } from '../notifier/readers/reader-record.js';
 import type { Meaning } from '../notifier/routes/meaning.js';
 import type { StateStore } from '../notifier/state/state-store.js';
 import type { TableName, TableShape } from '../plugin/table.js';
+import type { Roster } from './globs/roster.js';
 import type { GoodVersion, TableFile } from './table-file.js';
 
 interface FileRow {
@@ -28,6 +29,18 @@ function readVersions(db: Database.Database): Map<string, GoodVersion> {
       },
     ]),
   );
+}
+
+/** The last good version of a file with a glob. Its members' versions are among those of the files. */
+export interface StoredGlob {
+  readonly file: string;
+  readonly base64: string;
+  readonly roster: Roster | undefined;
+}
+
+export function readGlobs(db: Database.Database): StoredGlob[] {
+  const select = db.prepare<[], string>(`SELECT value FROM memory WHERE scope = 'globs'`).pluck();
+  return select.all().map((json) => JSON.parse(json) as StoredGlob);
 }
 
 /** The last good versions in the state folder, and each table as it was last seen. It writes only what has changed. */
@@ -77,6 +90,12 @@ export class StoredFiles {
         if (good === this.#versions.get(name)) continue;
         replace.run(name, table.schema, table.name, bytes, meaning ? JSON.stringify(meaning) : null);
       }
+      db.exec(`DELETE FROM memory WHERE scope = 'globs'`);
+      for (const { name: file, glob, roster } of files) {
+        if (!glob) continue;
+        const stored: StoredGlob = { file, base64: glob.bytes.toString('base64'), roster };
+        db.prepare(`INSERT INTO memory VALUES ('globs', ?, ?)`).run(file, JSON.stringify(stored));
+      }
       alongside();
     });
     this.#versions = versions;
@@ -103,6 +122,7 @@ interface Meant {
 /** What `check` needs of a state folder to read names as its host does. */
 export interface StoredNames {
   readonly files: readonly (Meant & { readonly base64: string })[];
+  readonly globs?: readonly StoredGlob[];
   readonly jobs: readonly Meant[];
   readonly mirrors?: readonly (StoredMirror & { readonly job: string })[];
   /** Where sources keep the ids of columns. */
@@ -121,6 +141,7 @@ export function readStoredNames(db: Database.Database): StoredNames {
       meaning,
       base64: bytes.toString('base64'),
     })),
+    globs: readGlobs(db),
     jobs: readers.flatMap(({ name, json }) => {
       const record = JSON.parse(json) as ReaderRecord;
       const tables = record.mirrorFormat ? storedTables(db, name) : [record];

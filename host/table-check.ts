@@ -1,6 +1,7 @@
 import { NotifyError } from '../base/notify-error.js';
 import { within } from '../base/waiting.js';
 import type { Capture } from '../notifier/capture/capture.js';
+import type { Description } from '../notifier/capture/descriptions.js';
 import type { TableFileConfig } from '../notifier/config/types.js';
 import type { Origin } from '../notifier/messages/message-template.js';
 import { referencesOf, renamesOf } from '../notifier/routes/column-references.js';
@@ -12,10 +13,12 @@ import type { StoredFiles } from './stored-files.js';
 import type { Outcome, TableFile } from './table-file.js';
 
 /** A slow database holds up the files of others for no longer than this. */
-const DESCRIBE_DEADLINE_MS = 500;
+export const DESCRIBE_DEADLINE_MS = 500;
 /** A table that keeps a file from running is looked at this often, and less so the more of them there are. */
 const RETRY_MS = 400;
 const RETRY_MS_PER_FILE = 10;
+/** A glob may be left for good with tables that it does not fit, so those wait this many times as long. */
+const MEMBER_SLOWDOWN = 10;
 
 export interface Fit {
   readonly table: TableName;
@@ -68,7 +71,7 @@ export class TableCheck {
   /** Asks about the tables that are new, in doubt, or keep a file from running. A late answer brings another pass. */
   async describe(files: readonly TableFile[]): Promise<void> {
     const isHeldUp = ({ outcome }: TableFile) => outcome.state === 'waiting' || outcome.state === 'rejected';
-    const retryBeforeMs = performance.now() - RETRY_MS - RETRY_MS_PER_FILE * files.filter(isHeldUp).length;
+    const retryMs = RETRY_MS + RETRY_MS_PER_FILE * files.filter(isHeldUp).length;
     const asking = files.flatMap((file) =>
       [file.candidate, file.good?.config].flatMap((config) => {
         const descriptions = this.#captureOf(config)?.descriptions;
@@ -76,6 +79,8 @@ export class TableCheck {
         const request = requestOf(config);
         const latest = descriptions.latest(request);
         const retries = (isHeldUp(file) && config === file.candidate) || latest?.error !== undefined;
+        const isSlow = file.table !== undefined && !latest?.error?.transient;
+        const retryBeforeMs = performance.now() - retryMs * (isSlow ? MEMBER_SLOWDOWN : 1);
         const sinceMs = retries && latest && latest.answeredAtMs < retryBeforeMs ? Infinity : file.readAtMs;
         return descriptions.refresh(request, sinceMs, latest?.shape ?? file.good?.table) ?? [];
       }),
@@ -90,20 +95,34 @@ export class TableCheck {
     return capture.descriptions.latest(requestOf(good.config))?.error?.transient === true;
   }
 
+  /** What the database has said of a table since the file was read. */
+  answerTo(file: TableFile, config: TableFileConfig, capture: Capture): Description | undefined {
+    const latest = capture.descriptions.latest(requestOf(config));
+    return latest && latest.askedAtMs >= file.readAtMs ? latest : undefined;
+  }
+
+  /** Whether a running file's names mean columns that its table, as last seen, had under others. */
+  hasRenames(file: TableFile | undefined): boolean {
+    const { config, meaning } = file?.good ?? {};
+    const capture = this.#captureOf(config);
+    const shape = config && capture && this.#stored.lastSeen(shapeKey(config, capture));
+    return Boolean(shape && meaning && renamesOf(config.entries, meaning, shape).length > 0);
+  }
+
   /** While the database cannot answer, the shape last seen stands in, so that an edit still reaches the backlog. */
   check(file: TableFile, config: TableFileConfig, capture: Capture): Fit | Outcome {
     const refusal = capture.existingRowsRefusal;
     const asker = refusal && config.entries.find((entry) => entry.includeExistingRecords);
     if (asker) return { state: 'rejected', errors: [refusal.at(asker.locate(['includeExistingRecords']))] };
-    const latest = capture.descriptions.latest(requestOf(config));
-    const answer = latest && latest.askedAtMs >= file.readAtMs ? latest : undefined;
+    const answer = this.answerTo(file, config, capture);
     const key = shapeKey(config, capture);
     if (answer?.shape) {
       this.#stored.see(key, answer.shape);
       return this.#fit(file, config, answer.shape);
     }
     const error = answer?.error;
-    if (answer && !error) return { state: 'waiting', reason: 'The table does not exist yet.' };
+    if (answer && !error && file.goneAtMs === undefined)
+      return { state: 'waiting', reason: 'The table does not exist yet.' };
     const lastSeen = !error || error.transient || !capture.capturing ? this.#stored.lastSeen(key) : undefined;
     const fit = lastSeen && this.#fit(file, config, lastSeen);
     if (fit && 'table' in fit && (fit.meaning === file.good?.meaning || knowsEveryName(config, fit.meaning)))

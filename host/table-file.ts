@@ -4,6 +4,7 @@ import { alwaysOn, errorFields, rejectionFields } from '../base/log.js';
 import { explain, NotifyError, type Place } from '../base/notify-error.js';
 import type { Description } from '../notifier/capture/descriptions.js';
 import { parseTableFile } from '../notifier/config/parse-table-file.js';
+import { isGlob } from '../notifier/config/read-table-keys.js';
 import type { ConnectionsConfig, TableFileConfig } from '../notifier/config/types.js';
 import type { PresentTable } from '../notifier/delivery/route-fit.js';
 import type { Meaning } from '../notifier/routes/meaning.js';
@@ -11,6 +12,7 @@ import type { BrokerConfig } from '../plugin/connection.js';
 import type { TableName } from '../plugin/table.js';
 import { sameContent } from './config/connections-file.js';
 import type { FileContent } from './config/read-config-folder.js';
+import { fileOf, memberConfig, type Roster, tableOf } from './globs/roster.js';
 import type { HostContext } from './host-context.js';
 
 /** What has become of a file's present contents. */
@@ -29,9 +31,21 @@ export interface GoodVersion {
   readonly meaning: Meaning | undefined;
 }
 
-/** One file of `dbnotify/`: what it says now, and what is running under its name. */
+/** One file of `dbnotify/`, or one member of its glob: what it says now, and what is running under its name. */
 export class TableFile {
   readonly name: string;
+  /** For a member, its glob's file and its table. */
+  readonly fileName: string;
+  readonly table: string | undefined;
+  /** The last good version, if that is a glob. Its members run it, and the file itself then has no `good`. */
+  glob: Pick<GoodVersion, 'bytes' | 'config'> | undefined;
+  roster: Roster | undefined;
+  /** Of a member, as `RosterTable` has them. */
+  isLater = false;
+  hold: NotifyError | undefined;
+  /** Since when a member's table has not been listed, by `performance.now()`. */
+  goneAtMs: number | undefined;
+  warnings: readonly NotifyError[] = [];
   /** Absent while the folder cannot be read. */
   content: FileContent | undefined;
   parsed: Parsed<TableFileConfig> | undefined;
@@ -51,17 +65,26 @@ export class TableFile {
   followed: GoodVersion | undefined;
   readonly #context: HostContext;
   #logged = '';
-  #warned: ReadonlySet<string> = new Set();
 
   constructor(name: string, context: HostContext) {
     this.name = name;
+    this.fileName = fileOf(name);
+    this.table = tableOf(name);
     this.#context = context;
   }
 
   /** The config that is being tried, if the file has one that is not settled. */
   get candidate(): TableFileConfig | undefined {
     const config = this.parsed && 'value' in this.parsed ? this.parsed.value : undefined;
+    if (this.hold || config === this.glob?.config) return undefined;
     return this.outcome.state === 'applied' && config === this.good?.config ? undefined : config;
+  }
+
+  /** The candidate, if it may be a glob. A name that has led to a table does not become one when that is dropped. */
+  get globCandidate(): TableFileConfig | undefined {
+    const config = this.table === undefined ? this.candidate : undefined;
+    const name = config?.tableName;
+    return isGlob(name) && name?.toLowerCase() !== this.good?.table.name.toLowerCase() ? config : undefined;
   }
 
   holds(content: FileContent | undefined): boolean {
@@ -84,13 +107,15 @@ export class TableFile {
 
   /** Reads the good version again under other connections. `knownBrokers` need not be among them any more. */
   parseGood(connections: ConnectionsConfig, knownBrokers: readonly string[]): void {
-    if (!this.good) return;
+    const bytes = (this.good ?? this.glob)?.bytes;
+    if (!bytes) return;
     const missing = knownBrokers.filter((name) => !connections.brokers.some((broker) => broker.name === name));
     const standIns = missing.map((name) => standIn(name, { file: '' }));
-    const unchanged = this.holds(this.good.bytes) && this.parsed && 'value' in this.parsed ? this.parsed : undefined;
-    const parsed =
-      unchanged ?? this.#parse(this.good.bytes, { ...connections, brokers: [...connections.brokers, ...standIns] });
-    this.good = { ...this.good, config: 'value' in parsed ? parsed.value : undefined };
+    const unchanged = this.holds(bytes) && this.parsed && 'value' in this.parsed ? this.parsed : undefined;
+    const parsed = unchanged ?? this.#parse(bytes, { ...connections, brokers: [...connections.brokers, ...standIns] });
+    const config = 'value' in parsed ? parsed.value : undefined;
+    if (this.good) this.good = { ...this.good, config };
+    else this.glob = { bytes, config };
   }
 
   /** Logs the outcome if it is news. */
@@ -104,7 +129,7 @@ export class TableFile {
     const log = alwaysOn(this.#context.log);
     const file = this.name;
     if (outcome.state === 'rejected') {
-      const running = this.good?.config ? 'its last good version' : undefined;
+      const running = (this.good ?? this.glob)?.config ? 'its last good version' : undefined;
       log.error({ file, ...rejectionFields(outcome.errors), running }, 'config rejected');
     } else if (outcome.state === 'waiting') {
       log.warn({ file, reason: outcome.reason }, 'config waiting');
@@ -114,18 +139,19 @@ export class TableFile {
   }
 
   /** Logs those that are news. */
-  warn(renames: readonly NotifyError[]): void {
-    for (const rename of renames) {
-      if (!this.#warned.has(rename.message))
-        this.#context.log.warn({ file: this.name, ...errorFields(rename) }, 'field renamed');
+  warn(warnings: readonly NotifyError[], summary = 'field renamed'): void {
+    const known = new Set(this.warnings.map(({ message }) => message));
+    for (const warning of warnings) {
+      if (!known.has(warning.message)) this.#context.log.warn({ file: this.name, ...errorFields(warning) }, summary);
     }
-    this.#warned = new Set(renames.map(({ message }) => message));
+    this.warnings = warnings;
   }
 
   #parse(bytes: Buffer, connections: ConnectionsConfig): Parsed<TableFileConfig> {
-    const file = join(this.#context.configDir, 'dbnotify', this.name);
+    const file = join(this.#context.configDir, 'dbnotify', this.fileName);
     try {
-      return parseTableFile(file, bytes, connections, this.#context);
+      const parsed = parseTableFile(file, bytes, connections, this.#context);
+      return this.table && 'value' in parsed ? { value: memberConfig(parsed.value, this.table) } : parsed;
     } catch (error) {
       const remedy = 'This is a fault in dbnotify. Report it with the file.';
       return {

@@ -90,8 +90,11 @@ export interface SourceSession {
    * `text`, `binary`, `timestamp` for any date or time, or `any`. Read-only.
    */
   declaredKinds?(table: TableName): Promise<ReadonlyMap<string, ScalarKind>>;
-  /** For `init` and for mirrors, which ask every few seconds: the tables that could be captured. Read-only. */
-  listTables?(): Promise<readonly TableName[]>;
+  /**
+   * For `init`, and for mirrors and globs, which ask every few seconds: the tables that could be captured. Read-only.
+   * Globs pass `isDetailed`. A source may then give ids, and add the tables of whose refusal a user should hear.
+   */
+  listTables?(isDetailed?: boolean): Promise<readonly ListedTable[]>;
   /** For `check`: what `start` and then `watch` of these tables would do, and all that would stop them. Read-only. */
   plan?(tables: readonly TableName[]): Promise<SetupPlan>;
   /**
@@ -102,6 +105,11 @@ export interface SourceSession {
   detach?(report: (step: string) => void): Promise<string>;
   /** Passes on the last confirmation if it can, and disconnects. Never throws or hangs. */
   close(): Promise<void>;
+}
+
+export interface ListedTable extends TableName {
+  /** Stays with the table when it is renamed. */
+  readonly id?: string | undefined;
 }
 
 export interface Inspection {

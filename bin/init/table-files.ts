@@ -3,6 +3,7 @@ import { ErrorList, NotifyError } from '../../base/notify-error.js';
 import { type ConfigSnapshot, TABLES_FOLDER } from '../../host/config/read-config-folder.js';
 import { parseTableFile } from '../../notifier/config/parse-table-file.js';
 import type { ConfigContext, TableFileConfig } from '../../notifier/config/types.js';
+import { anyOf } from '../../notifier/mirror/mirror-source.js';
 import { type TableName, type TableShape, tableLabel } from '../../plugin/table.js';
 import { tableText } from './config-texts.js';
 import type { Connections } from './connections.js';
@@ -51,7 +52,7 @@ export function tableFiles(
 
 function names({ ownerName, tableName }: TableFileConfig, { schema, name }: TableName): boolean {
   const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase();
-  return same(tableName ?? name, name) && (schema === '' || same(ownerName || 'public', schema));
+  return anyOf([tableName ?? '*']).test(name) && (schema === '' || same(ownerName || 'public', schema));
 }
 
 /** Some file systems ignore letter case, so this does too. */

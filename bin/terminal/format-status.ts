@@ -170,13 +170,20 @@ function databaseRow(database: DatabaseStatus): Row {
   return { name, state, facts, errors: [database.error, ...database.warnings] };
 }
 
-function fileRow({ name, state, database, table, waitingFor, errors, entries }: FileStatus): Row {
-  const isOlder = state !== 'applied' && entries.length > 0 && 'its last good version is running';
+function fileRow(file: FileStatus): Row {
+  const { name, state, database, table, tables = 0, waitingFor, errors, warnings = [], entries } = file;
+  const isOlder = state !== 'applied' && entries.length + tables > 0 && 'its last good version is running';
   return {
     name,
     state,
-    facts: [table && `${table} of ${database ?? 'a missing database'}`, isOlder, waitingFor],
-    errors,
+    facts: [
+      table && `${table} of ${database ?? 'a missing database'}`,
+      tables > 0 && counted(tables, 'table'),
+      file.dropped && 'dropped',
+      isOlder,
+      waitingFor,
+    ],
+    errors: [...errors, ...warnings],
   };
 }
 

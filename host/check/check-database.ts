@@ -7,6 +7,7 @@ import type { DatabaseConfig } from '../../plugin/connection.js';
 import type { SourcePlugin, SourceSession } from '../../plugin/source.js';
 import { type TableName, tableKey } from '../../plugin/table.js';
 import type { NameCheck } from './check-names.js';
+import { expandGlob } from './expand-glob.js';
 import type { Findings } from './findings.js';
 
 /** One source, however many names lead to it, and the files that name its tables. */
@@ -62,13 +63,23 @@ export async function checkDatabase(source: Source, options: DatabaseCheckOption
 
 /** Returns the tables that exist, each with the first file that names it. */
 async function checkFiles(
-  { database, files }: Source,
+  { database, plugin, files: written }: Source,
   session: SourceSession,
   client: CheckClient,
   options: DatabaseCheckOptions,
 ) {
   const { findings, names } = options;
   const tables = new Map<string, { readonly table: TableName; readonly file: TableFileConfig }>();
+  const files: TableFileConfig[] = [];
+  for (const file of written) {
+    const past = names.pastOf(file);
+    const glob = past && (await expandGlob(file, { plugin, session, client }, past));
+    files.push(...(glob?.members ?? [file]));
+    if (!glob) continue;
+    names.addMembers(file, glob.members);
+    findings.add(glob.errors);
+    findings.add(glob.warnings, 'warning');
+  }
   // In turn, so that a deadline measures one answer and not the queue before it.
   for (const file of files) {
     const shape = await describeTable(file, session, client);

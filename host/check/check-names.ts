@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import type { NotifyError } from '../../base/notify-error.js';
 import { within } from '../../base/waiting.js';
 import type { BoundPlan } from '../../loaders/contract/plan.js';
 import type { TableFileConfig } from '../../notifier/config/types.js';
@@ -8,10 +9,12 @@ import { type Meaning, meaningOf } from '../../notifier/routes/meaning.js';
 import { type TableName, type TableShape, tableKey } from '../../plugin/table.js';
 import { type Claim, claimsOf, refuseClaims } from '../claims.js';
 import { askHost, HOST_DEADLINE_MS } from '../control/ask-host.js';
+import { memberName } from '../globs/roster.js';
 import { peekState } from '../state/open-state.js';
 import { readStoredNames, type StoredNames } from '../stored-files.js';
 import { meaningFor } from '../table-check.js';
 import { everyMismatch } from './every-mismatch.js';
+import type { Past } from './expand-glob.js';
 import type { Findings } from './findings.js';
 
 interface CheckedFile {
@@ -41,6 +44,20 @@ export class NameCheck {
     this.#files.set(config, { name, bytes, config });
   }
 
+  /** Nothing for a job's view, and for a name that has led to a table: neither is a glob. */
+  pastOf(config: TableFileConfig): Past | undefined {
+    const name = this.#files.get(config)?.name;
+    if (!name || this.#good.get(name)?.table.name.toLowerCase() === config.tableName?.toLowerCase()) return undefined;
+    const roster = this.#stored.globs?.find(({ file }) => file === name)?.roster;
+    return { roster, isApplied: (table) => this.#good.has(memberName(name, table)) };
+  }
+
+  addMembers(glob: TableFileConfig, members: readonly TableFileConfig[]): void {
+    const file = this.#files.get(glob);
+    if (!file) return;
+    for (const config of members) this.addFile(memberName(file.name, config.tableName ?? ''), file.bytes, config);
+  }
+
   memoryOf(identity: string): Map<string, string> {
     return memoryOf(this.#stored, identity);
   }
@@ -50,8 +67,10 @@ export class NameCheck {
     const file = this.#files.get(config);
     const meaning = file ? meaningFor(file.bytes, shape, this.#good.get(file.name)) : this.#jobMeaning(config, shape);
     if (file) Object.assign(file, { meaning, table: shape });
-    this.#findings.add(everyMismatch(config, shape, meaning));
-    this.#findings.add(renamesOf(config.entries, meaning, shape), 'warning');
+    const named = (error: NotifyError) =>
+      config.entries[0]?.isOfGlob ? error.with({ message: `${shape.name}: ${error.message}` }) : error;
+    this.#findings.add(everyMismatch(config, shape, meaning).map(named));
+    this.#findings.add(renamesOf(config.entries, meaning, shape).map(named), 'warning');
   }
 
   /** Call it last, since only its table tells whether an entry is a live view. `parse` reads a last good version. */

@@ -71,6 +71,12 @@ export class SampleChange {
     return { schema, name: tableName ?? '', columns };
   }
 
+  /** Whether the table has every field that the rows give. */
+  isOf({ columns }: TableShape): boolean {
+    const members = [this.#after, this.#before].flatMap((row) => (row ? membersOf(row.root) : []));
+    return members.every(({ key }) => matchName(key, columns, ({ name }) => name).length > 0);
+  }
+
   /** The change as the journal would hand it to a route. Throws all that does not fit the table. */
   encode(shape: TableShape, transactionId: string | undefined): Change {
     const errors: NotifyError[] = [];

@@ -14,9 +14,11 @@ import { viewOf } from '../../notifier/routes/fit-entry.js';
 import { meaningOf } from '../../notifier/routes/meaning.js';
 import type { TableShape } from '../../plugin/table.js';
 import { isTableFileName, readConfigFile, readConfigFolder, TABLES_FOLDER } from '../config/read-config-folder.js';
+import { memberConfig, noMatch } from '../globs/roster.js';
 import type { PluginLoader } from '../plugins/plugin-loader.js';
 import { originOf } from '../table-check.js';
 import { everyMismatch } from './every-mismatch.js';
+import { expandGlob } from './expand-glob.js';
 import { readConnections } from './read-connections.js';
 import { SampleChange, type SampleRows } from './sample-change.js';
 
@@ -35,7 +37,7 @@ export interface TriedEntry {
 }
 
 export interface TryOptions extends SampleRows {
-  /** A path, or the name of a file among the table files. */
+  /** A path, or the name of a file among the table files. `/table` after it picks one table of a glob. */
   readonly file: string;
   /** Told why the table could not be seen, before its columns are taken from the rows. */
   readonly guessing: (cause: NotifyError) => void;
@@ -44,13 +46,12 @@ export interface TryOptions extends SampleRows {
 /** What each entry of a table file would make of one change. It reads the table's shape, and writes nothing. */
 export async function tryChange(loader: PluginLoader, options: TryOptions): Promise<TriedEntry[]> {
   const sample = new SampleChange(options);
-  const { path, bytes } = await findFile(options.file, loader.configDir);
+  const [, given = options.file, table] = /^(.+\.json)\/(?!.*\.json$)(.+)$/i.exec(options.file) ?? [];
+  const { path, bytes } = await findFile(given, loader.configDir);
   const connections = await readConnections((await readConfigFolder(loader.configDir)).connections, [bytes], loader);
   const parsed = parseTableFile(path, bytes, connections.config, loader);
   if ('errors' in parsed) throw new ErrorList([...connections.errors, ...parsed.errors]);
-  const config = parsed.value;
-
-  const live = (await liveShape(config, loader)) ?? connections.errors[0];
+  const { config, live = connections.errors[0] } = await findTable(parsed.value, table, sample, loader);
   const isGuess = !live || live instanceof NotifyError;
   if (live instanceof NotifyError) options.guessing(live);
   const traits = loader.sources.find(({ type }) => type === config.database.type)?.traits;
@@ -94,15 +95,34 @@ async function findFile(given: string, configDir: string): Promise<{ path: strin
   });
 }
 
-/** Undefined for a database whose entry in the connections file is broken. */
-async function liveShape(config: TableFileConfig, loader: PluginLoader): Promise<TableShape | NotifyError | undefined> {
-  const { database } = config;
+/**
+ * Of a glob's tables it is `table`, or else the first that has the sample's fields. There is no `live` for a database
+ * whose entry in the connections file is broken.
+ */
+async function findTable(
+  file: TableFileConfig,
+  table: string | undefined,
+  sample: SampleChange,
+  loader: PluginLoader,
+): Promise<{ config: TableFileConfig; live?: TableShape | NotifyError }> {
+  const { database } = file;
+  const config = memberConfig(file, table ?? file.tableName ?? '');
   const plugin = loader.sources.find(({ type }) => type === database.type);
-  if (!plugin) return undefined;
+  if (!plugin) return { config };
   const client = new CheckClient(`Database "${database.name}"`);
   try {
     const session = await client.open(plugin, database, '');
-    return session instanceof NotifyError ? session : await describeTable(config, session, client);
+    if (session instanceof NotifyError) return { config, live: session };
+    const glob = await expandGlob(file, { plugin, session, client });
+    if (!glob) return { config: file, live: await describeTable(file, session, client) };
+    const members = table ? matchName(table, glob.members, ({ tableName = '' }) => tableName) : glob.members;
+    const [first] = members;
+    if (!first) throw new ErrorList(glob.errors.length > 0 ? glob.errors : [noMatch(config)]);
+    for (const member of members) {
+      const live = await describeTable(member, session, client);
+      if (!(live instanceof NotifyError) && sample.isOf(live)) return { config: member, live };
+    }
+    return { config: first, live: await describeTable(first, session, client) };
   } finally {
     await client.end();
   }

@@ -6,7 +6,7 @@ import type { Route, RouteRecord } from '../../notifier/delivery/route.js';
 import { MirrorReader } from '../../notifier/mirror/mirror-reader.js';
 import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
-import { tableLabel } from '../../plugin/table.js';
+import { tableKey, tableLabel } from '../../plugin/table.js';
 import type { Checkpointer } from '../checkpointer.js';
 import type { ConnectionsFile } from '../config/connections-file.js';
 import type { HostContext } from '../host-context.js';
@@ -102,7 +102,14 @@ export class StatusReader {
     const { maxBytes, whenFull } = limits.config;
     const { heldLogBytes, heldChanges, logExpiresInSeconds, risk } = await capture.inspect();
     const full = limits.pauseOf(journal);
-    const tableErrors = capture.tables.all.map(({ table }) => capture.problemOf(table));
+    const dropped = [...this.#parts.reconciler.files.values()].flatMap(({ good, goneAtMs }) =>
+      goneAtMs !== undefined && good?.config && this.#parts.databases.captureOf(good.config.database) === capture
+        ? tableKey(good.table)
+        : [],
+    );
+    const tableErrors = capture.tables.all.map(({ table }) =>
+      dropped.includes(tableKey(table)) ? undefined : capture.problemOf(table),
+    );
     const resting = capture.isConnected && capture.tables.all.length === 0 ? 'idle' : 'connecting';
     const working = full ? 'paused' : 'capturing';
     return {
@@ -140,25 +147,33 @@ export class StatusReader {
     };
   }
 
-  #file({ name, outcome, good }: TableFile, routes: readonly Route[], behind: ReadonlyMap<Route, Behind>): FileStatus {
+  #file(file: TableFile, routes: readonly Route[], behind: ReadonlyMap<Route, Behind>): FileStatus {
+    const { name, outcome, good, glob } = file;
+    const isDropped = file.goneAtMs !== undefined;
     return {
       name,
       state: outcome.state,
       waitingFor: outcome.state === 'waiting' ? outcome.reason : undefined,
       errors: outcome.state === 'rejected' ? outcome.errors.map((error) => error.toJSON()) : [],
-      database: good?.config?.database.name,
-      table: good && tableLabel(good.table),
-      entries: routes.map((route) => this.#entry(route, behind.get(route) ?? NOT_BEHIND)),
+      database: (good ?? glob)?.config?.database.name,
+      table: good ? tableLabel(good.table) : glob?.config?.tableName,
+      ...(glob && {
+        tables: [...this.#parts.reconciler.files.values()].filter((it) => it.good && it.fileName === name).length,
+        warnings: file.warnings.map((warning) => warning.toJSON()),
+      }),
+      ...(isDropped && { dropped: true }),
+      entries: routes.map((route) => this.#entry(route, behind.get(route) ?? NOT_BEHIND, isDropped)),
     };
   }
 
-  #entry(route: Route, behind: Behind): EntryStatus {
+  #entry(route: Route, behind: Behind, isDropped: boolean): EntryStatus {
     const { id, record, hold } = route;
     const entry = route.definition?.entry;
     const reading = this.#parts.snapshots.readingOf(record.existing?.snapshot);
     const { stop } = route;
     const refusal = route.refusals > 0 ? route.lastRefusal : undefined;
-    const error = stop ?? hold?.error ?? refusal ?? this.#tableProblem(record) ?? reading?.problem.error;
+    const ofTable = isDropped ? undefined : (this.#tableProblem(record) ?? reading?.problem.error);
+    const error = stop ?? hold?.error ?? refusal ?? ofTable;
     const isStopped = !entry || stop !== undefined;
     return {
       id,

@@ -71,6 +71,11 @@ export interface FileStatus {
   /** These three describe what is running, which for a rejected file is its last good version, if it has one. */
   readonly database?: string | undefined;
   readonly table?: string | undefined;
+  /** These two are for a glob, each of whose tables is listed as a file named `file/table`: how many are running. */
+  readonly tables?: number;
+  readonly warnings?: readonly ErrorDetails[];
+  /** Of such a table, which stays until its backlog is delivered. */
+  readonly dropped?: true;
   readonly entries: readonly EntryStatus[];
 }
 

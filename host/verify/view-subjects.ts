@@ -8,6 +8,7 @@ import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
 import type { ExpectedRow, HeldRow } from '../../plugin/copy.js';
 import type { TableShape } from '../../plugin/table.js';
+import { fileOf } from '../globs/roster.js';
 import type { HostParts } from '../reconciler.js';
 import type { TableFile } from '../table-file.js';
 import { Upset } from './comparison.js';
@@ -32,7 +33,7 @@ export function viewSubjects(parts: HostParts, files: Iterable<TableFile>): Subj
     if (applied.has(name) || outcome.state === 'applied') return [];
     const cause = 'errors' in outcome ? outcome.errors[0].message : 'reason' in outcome && outcome.reason;
     const obstacle = `the file is not applied${cause ? ` (${cause})` : ' yet'}`;
-    return { id: `file ${name}`, label: name, names: [name], obstacle };
+    return { id: `file ${name}`, label: name, names: [fileOf(name), name], obstacle };
   });
   return [...entrySubjects(parts), ...unapplied];
 }
@@ -46,7 +47,7 @@ function entrySubjects(parts: HostParts): Subject[] {
     return {
       id: `entry ${route.id}`,
       label: `${file}: ${route.label}`,
-      names: [file, route.label],
+      names: [fileOf(file), file, route.label],
       whyNot: whyNot(route) ?? (link?.connected && !link.retainedLister ? 'its broker cannot list rows' : undefined),
       follower: route.definition && !away ? followerOf(route, parts) : undefined,
       obstacle: route.definition

@@ -21,6 +21,7 @@ import { Descriptions } from './descriptions.js';
 import { DETACHED, DetachedTables } from './detached-tables.js';
 import type { GapLog } from './gap-log.js';
 import { JournalSink, type SinkListener } from './journal-sink.js';
+import { TableListing } from './table-listing.js';
 import { TableWatches } from './table-watches.js';
 
 const MAX_WAIT_MS = 3000;
@@ -48,6 +49,7 @@ export class Capture {
   readonly problem: Problem;
   readonly tables: TableWatches;
   readonly descriptions: Descriptions;
+  readonly listing: TableListing;
   /** When set-up last got a step further with some table. */
   progressAtMs = 0;
   capturing = false;
@@ -86,6 +88,10 @@ export class Capture {
       head: () => this.journal.head,
       changed: (isProgress) => this.#tableChanged(isProgress),
     });
+    this.listing = new TableListing(
+      () => this.#ask((it) => (it.readRows && it.listTables?.(true)) ?? Promise.reject(cannotGlob(context.plugin))),
+      () => this.#tableChanged(false),
+    );
     this.#firstTry = new Promise((resolve) => {
       this.#markTried = resolve;
     });
@@ -296,6 +302,10 @@ export function cannotMirror({ type }: { readonly type: string }): NotifyError {
     message: `The "${type}" source cannot list its tables and read their rows.`,
     remedy: 'Copy each table with a job of its own.',
   });
+}
+
+export function cannotGlob(source: { readonly type: string }): NotifyError {
+  return cannotMirror(source).with({ code: 'GLOB_UNSUPPORTED', remedy: 'Give each table a file of its own.' });
 }
 
 export function existingRowsUnsupported({ type }: { readonly type: string }): NotifyError {

@@ -1,8 +1,9 @@
+import { invalidValue } from '../../base/config/config-errors.js';
 import { ConfigFile } from '../../base/config/config-file.js';
 import type { Parsed } from '../../base/config/mistakes.js';
 import { SchemaReader } from '../../base/config/schema-reader.js';
 import { EntryReader } from './entry-reader.js';
-import { readTableKeys } from './read-table-keys.js';
+import { isGlob, readTableKeys } from './read-table-keys.js';
 import { tableFileSchema } from './table-file-schema.js';
 import type { ConfigContext, ConnectionsConfig, TableFileConfig } from './types.js';
 
@@ -23,8 +24,16 @@ export function parseTableFile(
       mentions: (key) => reader.mentions(key),
       databases: () => connections.databases,
     });
+    const excludedTables = written.excludedTables?.filter((item) => item !== undefined);
+    if (table && excludedTables?.length && !isGlob(table.tableName)) {
+      const remedy = 'Remove it, or name the tables by a glob, such as "*".';
+      file.reportAt(
+        ['excludedTables'],
+        invalidValue('"excludedTables" is given, but the file names one table', remedy),
+      );
+    }
     const entryReader = new EntryReader(file, reader, connections, context);
     const entries = (written.publishMqttMessages ?? []).flatMap((_, index) => entryReader.read(index) ?? []);
-    return table && { ...table, ownerName: written.ownerName ?? '', entries, locate: file.locate };
+    return table && { ...table, ownerName: written.ownerName ?? '', excludedTables, entries, locate: file.locate };
   });
 }

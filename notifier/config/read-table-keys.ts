@@ -17,6 +17,8 @@ export interface TableKeysContext extends Pick<ConfigContext, 'configDir' | 'sou
 type File = Pick<ConfigFile, 'reportAt' | 'locate'>;
 type Table = Pick<TableFileConfig, 'database' | 'tableName'>;
 
+export const isGlob = (name: string | undefined): boolean => /[*?]/.test(name ?? '');
+
 /** The table that the keys name. Its mistakes are reported to the file. */
 export function readTableKeys(
   file: File,

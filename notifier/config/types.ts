@@ -91,6 +91,8 @@ export interface TableFileConfig {
   readonly ownerName: string;
   /** Absent for a `dataFilePath` without `#table`. */
   readonly tableName: string | undefined;
+  /** Only if `tableName` has a wildcard. It is then a glob, unless the database has a table of that very name. */
+  readonly excludedTables?: readonly string[] | undefined;
   readonly entries: readonly EntryConfig[];
   readonly locate: Locate;
 }

@@ -60,6 +60,8 @@ interface StoredRoute {
   sweptBefore?: number;
   /** Present while it is owed the table's existing rows. */
   existing?: ExistingRows | undefined;
+  /** Its table was written to before capture began, so it takes those rows once, whatever its entry says. */
+  isLate?: boolean | undefined;
 }
 
 /** What others may read of it. */
@@ -223,12 +225,12 @@ export class Route {
   }
 
   setExisting(existing: ExistingRows | undefined): void {
-    this.#update({ existing });
+    this.#update({ existing, isLate: existing && this.#record.isLate });
   }
 
   /** Asks for the existing rows anew, if the entry takes them. */
   resync(): void {
-    if (this.record.known?.includesExisting) this.setExisting({ snapshot: 0 });
+    if (this.record.known?.includesExisting || this.record.isLate) this.setExisting({ snapshot: 0 });
   }
 
   /** Makes up for what it has missed up to here, unless rows that it is yet to begin on will. */
@@ -252,7 +254,7 @@ export class Route {
     this.#update({ known: { digest, retainsOn, includesExisting: entry.includeExistingRecords, filter, columns } });
     if (digest === before?.digest && before.columns === undefined) return false;
     record.redo = [...new Set(record.redo.map(([change]) => change))].map((change) => [change, ALL_PARTS]);
-    if (!entry.includeExistingRecords) this.setExisting(undefined);
+    if (!entry.includeExistingRecords && !record.isLate) this.setExisting(undefined);
     else if (entry.retain || record.existing || !before?.includesExisting) this.resync();
     // No change would ever clear a row that the new filter leaves out, and without a snapshot none can be told apart.
     const hasOtherRows = (before?.filter ?? filter) !== filter || (filter !== '' && digest === before?.digest);

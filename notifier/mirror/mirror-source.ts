@@ -36,16 +36,21 @@ export const digestOf = ({ target, filter, excluded }: TableRule): string =>
 
 export const isRestricted = ({ filter, excluded }: TableRule): boolean => filter !== undefined || excluded.length > 0;
 
-function anyOf(globs: readonly string[]): RegExp {
+export function anyOf(globs: readonly string[]): RegExp {
   const escaped = globs.map((glob) => glob.replace(/[\\^$.+()[\]{}|/]/g, '\\$&'));
   return new RegExp(`^(${escaped.join('|').replace(/\*+/g, '.*').replaceAll('?', '.')})$`, 'isu');
+}
+
+/** Those of a schema, or of all if it is empty, that are not our own. */
+export function tablesIn<Table extends TableName>(schema: string, listed: readonly Table[]): Table[] {
+  const inSchema = schema ? matchName(schema, listed, (table) => table.schema) : listed;
+  return inSchema.filter(({ name }) => !/^_?dbnotify_/i.test(name));
 }
 
 /** The tables that a mirror takes, each with its rule. */
 export function chooseTables(source: MirrorSource, listed: readonly TableName[]): Map<TableName, TableRule> {
   const { schema, rules, patterns, locate } = source;
-  const inSchema = schema ? matchName(schema, listed, (table) => table.schema) : listed;
-  const tables = inSchema.filter(({ name }) => !/^_?dbnotify_/i.test(name));
+  const tables = tablesIn(schema, listed);
   // Where two spellings name one table, the rule that leaves something out wins.
   const chosen = new Map(
     rules

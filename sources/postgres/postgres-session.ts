@@ -7,6 +7,7 @@ import type { Settings } from '../../plugin/connector.js';
 import type {
   ChangeSink,
   Inspection,
+  ListedTable,
   ReadMoment,
   RowChunk,
   SetupPlan,
@@ -189,8 +190,8 @@ export class PostgresSession implements SourceSession {
     return { ...(await inspectSlot(catalog, settings.slotName, server.provider)), problems: this.#monitor.problems };
   }
 
-  listTables(): Promise<TableName[]> {
-    return listTables(this.#database.catalog);
+  listTables(isDetailed = false): Promise<ListedTable[]> {
+    return listTables(this.#database.catalog, isDetailed);
   }
 
   plan(tables: readonly TableName[]): Promise<SetupPlan> {

@@ -102,6 +102,10 @@ export class Catalog {
     return this.#tables.flatMap(({ name, type }) => (type === 'table' ? [name] : [])).sort();
   }
 
+  get virtualNames(): string[] {
+    return this.#tables.flatMap(({ name, type }) => (type === 'virtual' ? [name] : [])).sort();
+  }
+
   /** The spelling of the table that a file asks for, or of the only table. */
   resolve(name: string | undefined): string | undefined {
     if (name !== undefined && this.#byName.get(foldName(name))?.name === name) return name;

@@ -142,8 +142,11 @@ export class SqliteSession implements SourceSession {
     return this.#read((file) => this.#catalogOf(file).declaredKinds(name));
   }
 
-  listTables(): Promise<TableName[]> {
-    return this.#read((file) => this.#catalogOf(file).names.map((name) => ({ schema: '', name })));
+  listTables(isDetailed = false): Promise<TableName[]> {
+    return this.#read((file) => {
+      const { names, virtualNames } = this.#catalogOf(file);
+      return [...names, ...(isDetailed ? virtualNames : [])].map((name) => ({ schema: '', name }));
+    });
   }
 
   plan(tables: readonly TableName[]): Promise<SetupPlan> {

@@ -19,9 +19,9 @@ function problemOf(subject: string, state: string, errors: readonly (ErrorDetail
   return known.length > 0 ? [{ subject, state, errors: known }] : [];
 }
 
-function fileProblems({ name: subject, state, errors, waitingFor, entries }: FileStatus): Problem[] {
+function fileProblems({ name: subject, state, errors, waitingFor, entries, tables = 0 }: FileStatus): Problem[] {
   if (state === 'waiting') return [{ subject, state, errors, text: waitingFor }];
-  const text = entries.length > 0 ? 'Its last good version is still running.' : undefined;
+  const text = entries.length + tables > 0 ? 'Its last good version is still running.' : undefined;
   return state === 'rejected' ? [{ subject, state, errors, text }] : [];
 }
 
@@ -59,6 +59,7 @@ export function findProblems({ errors, databases, brokers, files, jobs }: HostSt
     ...entryProblems(files),
     ...files.flatMap(fileProblems),
     ...jobs.flatMap(jobProblems),
+    ...files.flatMap(({ name, warnings = [] }) => problemOf(name, 'warning', warnings)),
     ...databases.flatMap(({ name, warnings }) => problemOf(`Database ${name}`, 'warning', warnings)),
     ...brokers.flatMap(({ name, warnings }) => problemOf(`Broker ${name}`, 'warning', warnings)),
   ].sort((a, b) => isMild(a) - isMild(b));

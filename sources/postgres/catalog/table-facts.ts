@@ -2,7 +2,7 @@ import { groupBy } from '../../../base/group-by.js';
 import { matchName } from '../../../base/match-name.js';
 import { NotifyError } from '../../../base/notify-error.js';
 import type { CatalogConnection } from '../../../clients/postgres/catalog-connection.js';
-import type { TableRequest } from '../../../plugin/source.js';
+import type { ListedTable, TableRequest } from '../../../plugin/source.js';
 import { type TableName, tableKey, tableLabel } from '../../../plugin/table.js';
 import { parseLsn } from '../position.js';
 
@@ -86,13 +86,13 @@ export async function findAll(catalog: CatalogConnection, tables: readonly Table
   return tables.map((table) => oids.get(tableKey(table)));
 }
 
-/** Ordinary and partitioned tables whose changes are logged. A partition is captured through its root. */
-export async function listTables(catalog: CatalogConnection): Promise<TableName[]> {
+/** Ordinary and partitioned tables whose changes are logged, or with `isDetailed` are not. A partition is captured through its root. */
+export async function listTables(catalog: CatalogConnection, isDetailed: boolean): Promise<ListedTable[]> {
   const tables = await catalog.query<NamedOid>(
-    `${NAMES} WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND NOT c.relispartition
+    `${NAMES} WHERE c.relkind IN ('r', 'p') AND c.relpersistence ${isDetailed ? `<> 't'` : `= 'p'`} AND NOT c.relispartition
        AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY n.nspname, c.relname`,
   );
-  return tables.map(({ schema, name }) => ({ schema, name }));
+  return tables.map(({ schema, name, oid }) => (isDetailed ? { schema, name, id: String(oid) } : { schema, name }));
 }
 
 export async function findTable(catalog: CatalogConnection, request: TableRequest): Promise<NamedOid | undefined> {
