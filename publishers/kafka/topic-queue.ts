@@ -112,7 +112,8 @@ export class TopicQueue {
 
   rejected({ items, records, sizeBytes }: QueuedBatch, error: ErrorName): void {
     const [first] = items;
-    if (error === 'INVALID_RECORD' && !this.#needsKeys && records.some(({ key }) => !key)) {
+    // A message without a key is the last of its batch. A row with a `nullKey` is not given one.
+    if (error === 'INVALID_RECORD' && !items.at(-1)?.message.key && !records.at(-1)?.key) {
       this.#needsKeys = true;
     } else if (!isTooLarge(error)) {
       this.#error = error;

@@ -50,7 +50,7 @@ export class Endpoint {
     const socket = secure ? tls.connect({ ...secure, host, port, servername }) : net.connect({ host, port });
     try {
       await within(DIAL_DEADLINE_MS, once(socket, secure ? 'secureConnect' : 'connect', { signal }), () => {
-        throw Object.assign(new Error(), { code: 'ETIMEDOUT' });
+        throw new Error('late');
       });
     } catch (error) {
       signal.throwIfAborted();
@@ -133,7 +133,7 @@ export class Endpoint {
 }
 
 function unreachable(host: string, error: unknown): NotifyError {
-  const cause = String(codeOf(error) ?? 'no connection');
+  const cause = String(codeOf(error) ?? 'no answer in time');
   if (/CERT|SSL|TLS|SIGNATURE|ISSUER|EPROTO/.test(cause)) {
     return new NotifyError({
       code: 'WEBHOOK_TLS',
