@@ -20,7 +20,7 @@ export async function tlsModes(
   }
   if (mode === 'disable') return [false];
 
-  const files = await readFiles(parameters, settings);
+  const files = await readFiles(parameters, settings, isOptional);
   // Channel binding proves the server by the password. Without the name, any customer of a public authority would pass.
   const checksName =
     mode === 'verify-full' ||
@@ -41,7 +41,11 @@ export async function tlsModes(
   return mode === 'allow' ? [false, options] : [options, false];
 }
 
-async function readFiles(parameters: Parameters, settings: TlsSettings | undefined): Promise<ConnectionOptions> {
+async function readFiles(
+  parameters: Parameters,
+  settings: TlsSettings | undefined,
+  isOptional: boolean,
+): Promise<ConnectionOptions> {
   const own = settings && (await loadTls(settings));
   const { sslrootcert, sslcert, sslkey, sslcrl } = parameters;
   const read = (path: string | undefined) => (path ? readFile(path, 'utf8') : undefined);
@@ -56,7 +60,8 @@ async function readFiles(parameters: Parameters, settings: TlsSettings | undefin
     if (certificate && !key && !own?.key) throw new Error('the certificate has no sslkey');
     const revoked = await read(sslcrl ?? (ca && homeFile('.postgresql/root.crl')));
     const options = {
-      ca,
+      // Optional TLS never consults Node's own authorities, which take 30 ms to read.
+      ca: ca ?? (isOptional ? [] : undefined),
       cert: own?.cert ?? (await read(certificate || undefined)),
       key: own?.key ?? (await read(certificate ? key : undefined)),
       passphrase: parameters.sslpassword,
