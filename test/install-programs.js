@@ -5,6 +5,6 @@ import { needs } from './support/programs.js';
 import { needsSnowflake } from './support/snowflake-install.js';
 
 needs('postgres', 'mosquitto', 'openssl', 'postgres@15', 'postgres@18', 'chromium', 'sqlite3', 'zstd', 'duckdb');
-needs('rabbitmq', 'minio', 'moto', 'django', 'etcd', 'zabbix_sender', 'locale-gen', 'mariadb', 'mysql');
+needs('rabbitmq', 'minio', 'moto', 'etcd', 'zabbix_sender', 'locale-gen', 'mariadb', 'mysql');
 needsKafka();
 needsSnowflake();

@@ -1,5 +1,5 @@
-// npm run matrix [-- NODE:POSTGRES… brokers mysql] runs the tests on each pair of major versions, on the slow brokers,
-// and on the oldest and newest MySQL.
+// npm run matrix [-- NODE:POSTGRES… brokers mysql] runs what `npm test` leaves out: a full run on the newest pair of
+// major versions (or on those named), the slow brokers, and the oldest and newest MySQL.
 // better-sqlite3 is built for one Node version, so each other version gets a copy of the checkout in the tools folder.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
@@ -8,8 +8,9 @@ import { fileURLToPath } from 'node:url';
 import { findProgram, toolsFolder } from './support/programs.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const parts =
-  process.argv.length > 2 ? process.argv.slice(2) : ['20:15', '20:18', '24:15', '24:18', 'brokers', 'mysql'];
+const parts = process.argv.length > 2 ? process.argv.slice(2) : ['24:18', 'brokers', 'mysql'];
+// Without CI, a suite whose server is missing would be skipped, and count as a pass.
+const fullEnv = { ...process.env, DBNOTIFY_TEST_FULL: '1', CI: 'true' };
 
 function checkoutFor(nodeVersion) {
   if (process.versions.node.startsWith(`${nodeVersion}.`)) return root;
@@ -27,25 +28,23 @@ function runPair(pair) {
   const [nodeVersion, postgresVersion] = pair.split(':');
   const binDir = dirname(findProgram(`node@${nodeVersion}`));
   const env = {
-    ...process.env,
+    ...fullEnv,
     PATH: `${binDir}${delimiter}${process.env.PATH}`,
     npm_config_nodedir: dirname(binDir),
     DBNOTIFY_TEST_POSTGRES: postgresVersion,
     DBNOTIFY_TOOLS: toolsFolder,
-    // A skipped suite would count as a pass.
-    CI: 'true',
   };
   return spawnSync('npm', ['test'], { cwd: checkoutFor(nodeVersion), env, stdio: 'inherit' }).status === 0;
 }
 
 function runBrokers() {
-  const options = { cwd: root, env: { ...process.env, CI: 'true' }, stdio: 'inherit' };
+  const options = { cwd: root, env: fullEnv, stdio: 'inherit' };
   const steps = [['scripts/set-up.js'], ['--test', '--test-reporter=spec', 'test/mqtt/slow-brokers.js']];
   return steps.every((args) => spawnSync(process.execPath, args, options).status === 0);
 }
 
 function runMysql(version) {
-  const options = { cwd: root, env: { ...process.env, DBNOTIFY_TEST_MYSQL: version, CI: 'true' }, stdio: 'inherit' };
+  const options = { cwd: root, env: { ...fullEnv, DBNOTIFY_TEST_MYSQL: version }, stdio: 'inherit' };
   const args = ['test', '--', 'test/mysql/', 'migrations/random', '--test-name-pattern=mysql|on MySQL'];
   return spawnSync('npm', args, options).status === 0;
 }

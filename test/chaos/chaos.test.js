@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { needs } from '../support/programs.js';
+import { needsFull } from '../support/full.js';
 import { DEFAULT_SEED } from '../support/random.js';
 import { runChaos } from './chaos.js';
 import { check } from './checker.js';
 
-describe('a short chaos run', needs('postgres', 'mosquitto'), () => {
+describe('a short chaos run', needsFull('postgres', 'mosquitto'), () => {
   test('loses nothing, keeps order, and repeats nothing at QoS 2', async () => {
     const { findings, changes } = await runChaos({ seed: DEFAULT_SEED, changes: 9000, faults: 18 });
     assert.deepEqual(findings, []);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import Database from 'better-sqlite3';
+import { roundsOf } from '../support/full.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needs } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
@@ -9,7 +10,7 @@ import { createRandom } from '../support/random.js';
 import { createShop, idsOn, range } from '../support/shop.js';
 import { subscribe } from '../support/subscriber.js';
 
-const ROUNDS = Number(process.env.DBNOTIFY_TEST_ROUNDS ?? 4);
+const ROUNDS = roundsOf(2, 4);
 
 async function setUp(t, entry, settings = {}) {
   const broker = await startMosquitto();

@@ -40,7 +40,7 @@ async function setUp(t, QoS) {
   const shop = createShop(t, { brokers: { main: proxy.route(broker.url) }, entries: [{ topic: 'items', QoS }] });
   mkdirSync(join(disk.folder, 'state'));
   symlinkSync(join(disk.folder, 'state'), shop.stateDir);
-  const database = async () => JSON.parse((await shop.command(['status', '--json'])).stdout).databases[0];
+  const database = async () => (await shop.status()).databases[0];
   async function expectAll(last) {
     await subscriber.waitFor(({ json }) => json.after?.id === last);
     assert.deepEqual(idsOn(subscriber, 'items'), range(1, last));

@@ -1,14 +1,15 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { createOrders, dropOrders, writeOrders } from '../../bench/orders.js';
+import { roundsOf } from '../support/full.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
 import { subscribe } from '../support/subscriber.js';
 
-/** Seven rounds use every packet id and start on them again. Twenty are the benchmark's backlog. */
-const CHANGES = 10_000 * Number(process.env.DBNOTIFY_TEST_ROUNDS ?? 7);
+/** By QoS. Seven rounds use every packet id and start on them again. Twenty are the benchmark's backlog. */
+const ROUNDS = { 1: roundsOf(1, 7), 2: roundsOf(7, 7) };
 
 /** The order in which the server itself logged the changes, which within a statement is its own choice. */
 async function readHistory(database) {
@@ -29,6 +30,7 @@ describe("the standard workload, on Mosquitto's default in-flight limit", needs(
 
   for (const QoS of [1, 2]) {
     test(`arrives complete and in order at QoS ${QoS}`, async (t) => {
+      const changes = 10_000 * ROUNDS[QoS];
       const database = await createOrders(postgres);
       const publishMqttMessages = [{ topic: 'orders', brokerConnectionName: 'main', QoS }];
       const project = createProject({
@@ -48,12 +50,12 @@ describe("the standard workload, on Mosquitto's default in-flight limit", needs(
 
       const host = await project.start().ready();
       await database.query("select pg_create_logical_replication_slot('history', 'test_decoding')");
-      await writeOrders(database, { changes: CHANGES, base: 0 });
-      await host.waitUntil(() => arrived.length >= CHANGES, 'every change', { timeoutMs: 150_000 });
+      await writeOrders(database, { changes, base: 0 });
+      await host.waitUntil(() => arrived.length >= changes, 'every change', { timeoutMs: 150_000 });
       assert.equal(await host.stop(), 0);
       const history = await readHistory(database);
-      assert.equal(history.length, CHANGES);
-      assert.equal(arrived.length, CHANGES);
+      assert.equal(history.length, changes);
+      assert.equal(arrived.length, changes);
       assert.equal(
         arrived.findIndex((message, index) => message !== history[index]),
         -1,

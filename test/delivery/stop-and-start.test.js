@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { freePort } from '../support/folders.js';
+import { roundsOf } from '../support/full.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { needs } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
@@ -50,7 +51,7 @@ describe('stopping and starting', needs('mosquitto'), () => {
       proxy.delay(1);
       const shop = createShop(t, { brokers: { main: proxy.route(broker.url) }, entries: [{ topic, qos }] });
       const subscriber = await listen(t, topic);
-      for (let round = 1; round <= 3; round++) {
+      for (let round = 1; round <= roundsOf(1, 3); round++) {
         const host = await shop.start().ready();
         const seen = subscriber.messages.length;
         shop.add(1500);

@@ -89,9 +89,8 @@ describe('a broker that keeps our session', { ...needs('mosquitto'), concurrency
     assert.equal(countOf(host, /^sending existing rows/), 2);
     await host.stop();
     const next = await project.start().ready();
-    const state = () => project.command(['status', '--json']).then(({ stdout }) => stdout);
     table.run('update stock set qty = 1');
-    await next.waitUntil(async () => /"delivered": ?5\b/.test(await state()), 'the updates');
+    await next.waitUntil(async () => (await project.status()).brokers[0]?.delivered === 5, 'the updates');
     assert.equal(countOf(next, /^sending existing rows/), 0);
   });
 

@@ -5,11 +5,12 @@ import { after, before, describe, test } from 'node:test';
 import { expectRetained } from '../live-views/retained-set.js';
 import { connectionsFor, openTable } from '../live-views/tables.js';
 import { tempFolder } from '../support/folders.js';
+import { needsFull } from '../support/full.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startPostgres } from '../support/postgres.js';
 import { runProcess } from '../support/processes.js';
-import { findProgram, needs } from '../support/programs.js';
+import { findProgram } from '../support/programs.js';
 
 /** Each migration's operations, and then a write through the model as it is by then. */
 const MIGRATIONS = [
@@ -73,7 +74,7 @@ function createDjango({ type, path, url }) {
   };
 }
 
-describe("a Django project's migrations", { ...needs('django', 'postgres', 'mosquitto'), concurrency: 2 }, () => {
+describe("a Django project's migrations", { ...needsFull('django', 'postgres', 'mosquitto'), concurrency: 2 }, () => {
   let postgres;
   let broker;
   before(async () => {

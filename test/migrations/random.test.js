@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as hold } from 'node:timers/promises';
 import { connectionsFor, openTable } from '../live-views/tables.js';
+import { needsFull, roundsOf } from '../support/full.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startMysql } from '../support/mysql.js';
@@ -17,11 +18,11 @@ import { createMirrors } from './mirrors.js';
 const TABLES = 6;
 const DATABASES = [
   { title: 'PostgreSQL 15', type: 'postgres', version: 15 },
-  { title: 'PostgreSQL 18', type: 'postgres', version: 18 },
+  { title: 'PostgreSQL 18', type: 'postgres', version: 18, isRepeat: true },
   { title: 'SQLite', type: 'sqlite' },
   // A round takes longer here, since the gaps of repeated cascades are held back.
   { title: 'MySQL', type: 'mysql', flavour: 'mysql', rounds: 1 },
-  { title: 'MariaDB', type: 'mysql', flavour: 'mariadb', rounds: 1 },
+  { title: 'MariaDB', type: 'mysql', flavour: 'mariadb', rounds: 1, isRepeat: true },
 ];
 
 async function shake(t, { type, version, flavour, rounds = 2 }, random, steps) {
@@ -63,7 +64,7 @@ async function shake(t, { type, version, flavour, rounds = 2 }, random, steps) {
     () => start({ waits: true }),
   ];
 
-  for (let round = 0; round <= Number(process.env.DBNOTIFY_TEST_ROUNDS ?? rounds); round++) {
+  for (let round = 0; round <= roundsOf(1, rounds); round++) {
     steps.push(`-- round ${round}`);
     const due = round === 0 ? [] : application.tables.flatMap((table) => Array(random.integer(1, 3)).fill(table));
     while (due.length > 0) {
@@ -92,7 +93,8 @@ describe('views, copies and mirrors equal their SELECT through writes, migration
   for (const [index, database] of DATABASES.entries()) {
     const programs = database.version ? [`postgres@${database.version}`] : ['postgres'];
     if (database.flavour) programs.push(database.flavour);
-    test(`on ${database.title}`, needs('mosquitto', ...programs), async (t) => {
+    const requirement = (database.isRepeat ? needsFull : needs)('mosquitto', ...programs);
+    test(`on ${database.title}`, requirement, async (t) => {
       const steps = [];
       try {
         await shake(t, database, createRandom(DEFAULT_SEED * DATABASES.length + index), steps);

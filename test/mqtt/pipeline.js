@@ -7,7 +7,7 @@ import { subscribe } from '../support/subscriber.js';
 
 export const idOf = ({ json }) => json.fields?.[0]?.afterValue;
 
-export const statusOf = async (project) => JSON.parse((await project.command(['status', '--json'])).stdout);
+export const statusOf = (project) => project.status();
 
 export async function mosquittoFor(t, options) {
   const broker = await startMosquitto(options);

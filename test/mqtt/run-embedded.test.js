@@ -13,7 +13,7 @@ async function embeddedShop(t, entry = {}) {
     brokers: { local: { embedded: true, brokerPort: port } },
     entries: [{ topic: 'items', ...entry }],
   });
-  const status = async () => JSON.parse((await shop.command(['status', '--json'])).stdout).brokers[0];
+  const status = async () => (await shop.status()).brokers[0];
   async function listen(topic, options) {
     const subscriber = await subscribe(`mqtt://127.0.0.1:${port}`, topic, options);
     t.after(() => subscriber.client.end(true));

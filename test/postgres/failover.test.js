@@ -4,6 +4,7 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from
 import { join } from 'node:path';
 import { describe, it } from 'node:test';
 import { Dialer } from '../../dist/clients/postgres/dialer.js';
+import { needsFull } from '../support/full.js';
 import { createProject } from '../support/host.js';
 import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
@@ -28,50 +29,55 @@ async function standbyOf(t, primary, version) {
   return standby;
 }
 
-describe('a primary and its standby', { ...needs('postgres', 'postgres@18', 'mosquitto'), concurrency: 2 }, () => {
+describe('a primary and its standby', { ...needs('postgres', 'mosquitto'), concurrency: 2 }, () => {
   const { servers, scenario } = useScenarios();
 
   for (const version of [undefined, 18]) {
-    it(`refuses the standby, finds the primary and follows a failover, on ${version ?? 'the usual version'}`, async (t) => {
-      const primary = await ownServer(t, { version });
-      const s = await scenario(t, { server: primary });
-      const first = await s.start();
-      await s.db.query('insert into items values (1)');
-      const { changeId } = await s.message('insert 1');
-      await s.stop(first);
-      const standby = await standbyOf(t, primary, version);
-      const use = (url) => s.project.writeConnections(s.connections(() => ({ url })));
+    const requirement = version ? needsFull(`postgres@${version}`) : {};
+    it(
+      `refuses the standby, finds the primary and follows a failover, on ${version ?? 'the usual version'}`,
+      requirement,
+      async (t) => {
+        const primary = await ownServer(t, { version });
+        const s = await scenario(t, { server: primary });
+        const first = await s.start();
+        await s.db.query('insert into items values (1)');
+        const { changeId } = await s.message('insert 1');
+        await s.stop(first);
+        const standby = await standbyOf(t, primary, version);
+        const use = (url) => s.project.writeConnections(s.connections(() => ({ url })));
 
-      use(standby.url(s.db.name));
-      const check = await s.project.command(['check']);
-      assert.equal(check.status, 1);
-      assert.match(check.stdout + check.stderr, /is a standby/);
-      const refused = s.project.start();
-      await refused.waitForLog(/POSTGRES_STANDBY/);
-      await refused.stop();
-      assert.equal((await standby.query('select from pg_replication_slots')).length, 0);
+        use(standby.url(s.db.name));
+        const check = await s.project.command(['check']);
+        assert.equal(check.status, 1);
+        assert.match(check.stdout + check.stderr, /is a standby/);
+        const refused = s.project.start();
+        await refused.waitForLog(/POSTGRES_STANDBY/);
+        await refused.stop();
+        assert.equal((await standby.query('select from pg_replication_slots')).length, 0);
 
-      await s.db.query('insert into items values (2)');
-      const url = `postgres://postgres@127.0.0.1:${standby.port},127.0.0.1:${primary.port}/${s.db.name}`;
-      use(`${url}?target_session_attrs=read-write`);
-      await s.start();
-      await s.message('insert 2');
-      const [dialer, closed] = [new Dialer({ url }), new AbortController()];
-      t.after(() => closed.abort());
-      assert.equal((await dialer.connect({ signal: closed.signal })).port, primary.port);
+        await s.db.query('insert into items values (2)');
+        const url = `postgres://postgres@127.0.0.1:${standby.port},127.0.0.1:${primary.port}/${s.db.name}`;
+        use(`${url}?target_session_attrs=read-write`);
+        await s.start();
+        await s.message('insert 2');
+        const [dialer, closed] = [new Dialer({ url }), new AbortController()];
+        t.after(() => closed.abort());
+        assert.equal((await dialer.connect({ signal: closed.signal })).port, primary.port);
 
-      await primary.stop();
-      await standby.query('select pg_promote()');
-      await s.message('error POSTGRES_PROMOTED');
-      await standby.psql('insert into items values (3)', { database: s.db.name });
-      assert.deepEqual(await s.upTo('insert 3'), ['insert 1', 'insert 2', 'error POSTGRES_PROMOTED', 'insert 3']);
-      assert.ok(changeId < (await s.message('insert 3')).changeId);
-      await assert.rejects(
-        dialer.connect({ signal: closed.signal }),
-        { code: 'POSTGRES_UNREACHABLE' },
-        'a session keeps to its server',
-      );
-    });
+        await primary.stop();
+        await standby.query('select pg_promote()');
+        await s.message('error POSTGRES_PROMOTED');
+        await standby.psql('insert into items values (3)', { database: s.db.name });
+        assert.deepEqual(await s.upTo('insert 3'), ['insert 1', 'insert 2', 'error POSTGRES_PROMOTED', 'insert 3']);
+        assert.ok(changeId < (await s.message('insert 3')).changeId);
+        await assert.rejects(
+          dialer.connect({ signal: closed.signal }),
+          { code: 'POSTGRES_UNREACHABLE' },
+          'a session keeps to its server',
+        );
+      },
+    );
   }
 
   it('takes keywords and several hosts in init, run and detach, and keeps the password to its file', async (t) => {

@@ -143,7 +143,7 @@ describe('gaps in capture from PostgreSQL', { ...needs('postgres', 'mosquitto'),
   it('follows the name when a table is dropped, swapped or unpublished under a running host', async (t) => {
     const s = await scenario(t);
     const host = await s.start();
-    const status = async () => JSON.parse((await s.project.command(['status', '--json'])).stdout);
+    const { status } = s.project;
     const seen = async (count) => (await s.subscriber.waitFor(count)).at(-1).json.error?.code;
     await s.db.query('drop table items');
     assert.equal(await seen(1), 'POSTGRES_TABLE_STOPPED');

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { expectRetained } from '../live-views/retained-set.js';
+import { needsFull } from '../support/full.js';
 import { needs } from '../support/programs.js';
 import { useScenarios } from './scenario.js';
 
@@ -82,7 +83,7 @@ const HARMLESS = {
 };
 
 for (const version of [undefined, 18]) {
-  const requirement = needs(version ? `postgres@${version}` : 'postgres', 'mosquitto');
+  const requirement = version ? needsFull(`postgres@${version}`, 'mosquitto') : needs('postgres', 'mosquitto');
   describe(`migrations on PostgreSQL ${version ?? ''}`, { ...requirement, concurrency: true }, () => {
     const { servers, scenario } = useScenarios({ version });
 

@@ -149,7 +149,7 @@ describe('streaming from PostgreSQL', { ...needs('postgres', 'mosquitto'), concu
     });
     const first = await s.start();
     await s.db.query('insert into items values (1)');
-    const status = async () => JSON.parse((await s.project.command(['status', '--json'])).stdout);
+    const { status } = s.project;
     await first.waitUntil(async () => (await status()).databases[0].captured === 1, 'the change to be captured');
     await s.stop(first);
     await s.db.query('alter table items add shown boolean; insert into items values (2, null, true)');

@@ -29,7 +29,7 @@ describe('detaching a SQLite file', { concurrency: 2 }, () => {
     async (t) => {
       const { shop, original, host } = await attached(t);
       shop.add(2);
-      const captured = async () => JSON.parse((await shop.command(['status', '--json'])).stdout).databases[0].captured;
+      const captured = async () => (await shop.status()).databases[0].captured;
       await host.waitUntil(async () => (await captured()) === 2, 'both rows to be stored');
       const refused = await shop.command(['detach', 'shop']);
       assert.equal(refused.status, 1);

@@ -129,6 +129,12 @@ export function createProject({ connections, tables = {}, jobs = {} } = {}) {
     /** Runs a command such as `['check', '--offline']` on this project, and resolves to `{status, stdout, stderr}`. */
     command: (args, options) => runProcess(process.execPath, commandLine(args), { cwd: folder, ...options }),
 
+    /** What `status --json` prints, without the cost of a process for each look. */
+    async status() {
+      const { askHost } = await import('../../dist/host/control/ask-host.js');
+      return askHost(stateDir, { command: 'status' });
+    },
+
     async close() {
       await Promise.all(hosts.map((host) => host.kill()));
       removeFolder(folder);

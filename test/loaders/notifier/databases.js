@@ -48,7 +48,6 @@ export function createSite(t, settings = {}) {
         rows: async (text) => (await client.query({ text, rowMode: 'array' })).rows,
       };
     },
-    status: async () => JSON.parse((await project.command(['status', '--json'])).stdout),
   };
 }
 
