@@ -9,6 +9,7 @@ import https from 'node:https';
 import net from 'node:net';
 import tls from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
+import { groupBy } from '../../base/group-by.js';
 import { codeOf, NotifyError } from '../../base/notify-error.js';
 import { loadTls, type TlsOptions } from '../../base/tls-settings.js';
 import { within } from '../../base/waiting.js';
@@ -25,8 +26,12 @@ const FORBIDDEN_IN_VALUE = /[^ -~]|%|^ | $/gu;
 
 const escapeValue = (text: string) => escapeHeader(text, FORBIDDEN_IN_VALUE);
 
+/** Names that differ only in case are one header, whose values HTTP lists with commas between. */
 export const entryHeaders = encodedOnce((headers) =>
-  headers.map(([name, value]) => [escapeHeader(name.toLowerCase(), FORBIDDEN_IN_NAME), escapeValue(value)] as const),
+  [...groupBy(headers, ([name]) => name.toLowerCase())].map(
+    ([name, all]) =>
+      [escapeHeader(name, FORBIDDEN_IN_NAME), all.map(([, value]) => escapeValue(value)).join(', ')] as const,
+  ),
 );
 
 /** Signs and posts messages to one URL, over connections that it keeps open. `node:http` follows no redirect. */

@@ -148,7 +148,15 @@ test('values stay text, count towards the size, and each secret signs', async (t
     maxMessageBytes: 1024,
   });
   const text = ' é 箱😀 100%41\0\x7f\r\nx-extra: 1 ';
-  const properties = { topic: Buffer.from(text), headers: [['Note', text]], contentType: 'text/plain' };
+  const properties = {
+    topic: Buffer.from(text),
+    headers: [
+      ['Note', text],
+      ['X', '1'],
+      ['x', '2'],
+    ],
+    contentType: 'text/plain',
+  };
   send(message('"é"', properties), message('"', { end: 0, deletesKey: true }));
   await heard(2);
   const [{ headers, body }, deleted] = receiver.requests;
@@ -157,6 +165,7 @@ test('values stay text, count towards the size, and each secret signs', async (t
     [headers['x-extra'], headers['dbnotify-key'], headers['content-type']],
     [undefined, undefined, 'text/plain'],
   );
+  assert.equal(headers.x, '1, 2');
   for (const secret of [SECRET, other]) assert.equal(new Webhook(secret).verify(body, headers), 'é');
   assert.deepEqual(
     [deleted.body, deleted.headers['dbnotify-key'], deleted.headers['content-type']],
