@@ -80,7 +80,7 @@ export async function checkConfig(loader: PluginLoader, options: CheckOptions): 
     tell(source.database);
     return sql.trim() ? [{ database: source.database.name, sql }] : [];
   });
-  const probes = brokers.map(async (broker) => {
+  const probes = config.brokers.map(async (broker) => {
     for (const error of await checkBroker(broker, publisherOf(broker, loader), files, options.stateDir)) {
       // It may be our own host that listens there, on a state folder that we were not given.
       findings.add([error], error.code === 'MQTT_PORT_TAKEN' ? 'warning' : undefined);
