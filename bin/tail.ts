@@ -4,6 +4,7 @@ import { LocatedJson } from '../base/located-json.js';
 import { ErrorList, formatError, NotifyError } from '../base/notify-error.js';
 import { pause } from '../base/waiting.js';
 import { filterFault, matchesTopic } from '../clients/mqtt/topic-filter.js';
+import { MIN_MASK_KEY_LENGTH } from '../host/config/connections-schema.js';
 import { CONNECTIONS_FILE, readConfigFolder, TABLES_FOLDER } from '../host/config/read-config-folder.js';
 import { PluginLoader } from '../host/plugins/plugin-loader.js';
 import { parseTableFile } from '../notifier/config/parse-table-file.js';
@@ -90,18 +91,20 @@ function entryReader(folder: string, connections: ConnectionsConfig, context: Co
   };
 }
 
-/** Reads a connections file for its brokers. A second terminal need not have the variables that only databases use. */
+/** Reads a connections file for its brokers. A second terminal need not have the variables that only databases and masks use. */
 export function brokerLoader(folder: string, bytes: Buffer): PluginLoader {
   const sources = builtIns.sources.map((source) => ({ ...source, checkSettings: () => [] }));
   const targets = builtIns.targets.map((target) => ({ ...target, checkSettings: () => [] }));
   const env = { ...process.env };
   const json = LocatedJson.parse('', bytes);
   if (!Array.isArray(json)) {
-    const databases = json.find(['databases']);
-    const inDatabases = databases.found ? unsetIn(databases.node) : [];
+    const unused = ['databases', 'maskKey'].map((key) => json.find([key]));
+    const inUnused = unused.map(({ found, node }) => (found ? unsetIn(node) : []));
+    const all = inUnused.flat();
     const everywhere = unsetIn(json.root);
     const count = (names: string[], name: string) => names.filter((each) => each === name).length;
-    for (const name of inDatabases) if (count(inDatabases, name) === count(everywhere, name)) env[name] = name;
+    for (const name of all) if (count(all, name) === count(everywhere, name)) env[name] = name;
+    for (const name of inUnused[1] ?? []) if (env[name]) env[name] = name.padEnd(MIN_MASK_KEY_LENGTH, '_');
   }
   return new PluginLoader({ configDir: resolve(folder), env, builtIns: { ...builtIns, sources, targets } });
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { NotifyError } from '../base/notify-error.js';
 import type { SampleRows } from '../host/check/sample-change.js';
 import { type TriedEntry, tryChange } from '../host/check/try-change.js';
@@ -23,9 +24,17 @@ export async function tryFile(file: string, { config, before, after }: FolderOpt
 
 function formatEntry({ entry, messages, reason }: TriedEntry, style: Style): string[] {
   if (reason) return [`${style('cyan', printable(entry.topic))}  ${style('yellow', `no message: ${reason}`)}`];
-  return messages.map(({ topic, qos, retain, payload }) => {
+  return messages.map(({ topic, qos, retain, payload, key, nullKey, headers = [], tombstone }) => {
     const facts = printable(`to ${entry.broker}, QoS ${qos}, ${retain ? 'retained' : 'not retained'}`);
-    const body = payload ? printable(payload) : '(an empty payload, which clears the topic)';
-    return `${style('cyan', printable(topic))}  ${style('dim', facts)}\n${body}`;
+    const notes = [
+      ...(key === undefined || nullKey
+        ? []
+        : [`key ${key}${tombstone === 'after' ? ', which on Kafka then gets a tombstone' : ''}`]),
+      ...headers.map(([name, value]) => `${name}: ${value}`),
+    ];
+    const empty = `(an empty payload${retain ? ', which clears the topic' : tombstone ? ', which on Kafka is a tombstone' : ''})`;
+    const text = isUtf8(payload) ? printable(payload.toString()) : `(in base64) ${payload.toString('base64')}`;
+    const lines = [...notes.map((note) => style('dim', printable(note))), text || empty];
+    return `${style('cyan', printable(topic))}  ${style('dim', facts)}\n${lines.join('\n')}`;
   });
 }

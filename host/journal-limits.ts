@@ -34,7 +34,9 @@ export class JournalLimits {
 
   hasRoom(journal: Journal): boolean {
     const { sizeBytes } = journal;
-    return sizeBytes < this.config.maxBytes && (sizeBytes < SMALL_JOURNAL_BYTES || this.#context.state.disk.hasRoom);
+    // A pause would never end, since the route that holds the journal's tail waits for more.
+    const isBelowLimit = sizeBytes < this.config.maxBytes || journal.awaitedHead === journal.head;
+    return isBelowLimit && (sizeBytes < SMALL_JOURNAL_BYTES || this.#context.state.disk.hasRoom);
   }
 
   /** Why capture is paused, if that has lasted. */
@@ -64,7 +66,8 @@ export class JournalLimits {
     for (const [journal, full] of this.#full) {
       const overdue = performance.now() - full.sinceMs > SKIP_GRACE_MS;
       const { maxBytes, whenFull } = this.config;
-      if (journal.sizeBytes >= maxBytes && whenFull === 'skip') this.#skip(journal, overdue, parts);
+      if (journal.sizeBytes >= maxBytes && whenFull === 'skip' && !this.hasRoom(journal))
+        this.#skip(journal, overdue, parts);
       const error = this.whyFull(journal);
       if (!error) {
         this.#full.delete(journal);

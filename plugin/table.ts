@@ -30,6 +30,10 @@ export interface ScalarType {
   readonly caseFolding?: CaseFolding;
   /** Of text whose collation calls different strings equal. */
   readonly isNondeterministic?: boolean;
+  /** The digits after the point that a decimal, or the seconds of a time or timestamp, is declared with. */
+  readonly scale?: number;
+  /** Of a decimal that stands for an integer type which is too wide for `bigint`. */
+  readonly isInteger?: true;
   /** Of JSON that the database stores parsed, as `jsonb`. */
   readonly isBinary?: true;
 }

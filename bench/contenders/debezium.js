@@ -14,7 +14,7 @@ const [POM, SOURCE] = ['pom.xml', 'Publisher.java'].map((name) =>
 );
 const BUILD_ID = createHash('sha256').update(readFileSync(POM)).update(readFileSync(SOURCE)).digest('hex').slice(0, 12);
 const FOLDER = join(toolsFolder, `debezium-${BUILD_ID}`);
-const CLASS_PATH = `${FOLDER}:${FOLDER}/*`;
+export const CLASS_PATH = `${FOLDER}:${FOLDER}/*`;
 const VERSION = /<debezium.version>([\d.]+\d)/.exec(readFileSync(POM, 'utf8'))[1];
 
 // The collector with the best throughput, in a heap that is ample for the queue and no larger: memory is compared too.
@@ -22,7 +22,7 @@ const JVM_OPTIONS = ['-XX:+UseParallelGC', '-Xmx384m'];
 // dbnotify's own default.
 const MAX_IN_FLIGHT = 2048;
 
-const postgresSettings = ({ postgres, database, slot }) => ({
+export const postgresSettings = ({ postgres, database, slot }) => ({
   'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',
   'database.hostname': '127.0.0.1',
   'database.port': postgres.port,
@@ -36,7 +36,7 @@ const postgresSettings = ({ postgres, database, slot }) => ({
   'message.prefix.exclude.list': '.*',
 });
 
-const mysqlSettings = ({ mysql, mysqlDatabase }) => ({
+export const mysqlSettings = ({ mysql, mysqlDatabase }) => ({
   'connector.class': 'io.debezium.connector.mysql.MySqlConnector',
   'database.hostname': '127.0.0.1',
   'database.port': mysql.port,

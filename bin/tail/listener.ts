@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { MqttClient } from 'mqtt';
 import { formatError, NotifyError } from '../../base/notify-error.js';
 import { aborted, backoffMs, pause, unlessAborted } from '../../base/waiting.js';
@@ -120,6 +121,7 @@ function subscriptionRefused(address: string): NotifyError {
 export function jsonLine({ broker, topic, payload, retained }: Heard): string {
   const text = payload.toString();
   const isJson = tryParseJson(text) !== undefined;
+  const bytes = isUtf8(payload) ? '' : `,"base64":"${payload.toString('base64')}"`;
   const body = isJson ? `"message":${text.replace(/[\t\r\n]/g, ' ')}` : `"message":null,"text":${JSON.stringify(text)}`;
-  return printable(`${JSON.stringify({ broker, topic, retained }).slice(0, -1)},${body}}`);
+  return printable(`${JSON.stringify({ broker, topic, retained }).slice(0, -1)},${body}${bytes}}`);
 }

@@ -37,6 +37,11 @@ const STANDARD = new Set([
   ...['fields', 'before', 'after', 'recordBuffer'],
 ]);
 
+const DEBEZIUM_KEYS = ['source', 'transaction', 'op', 'ts_ms', 'ts_us', 'ts_ns'];
+const DEBEZIUM_OPERATIONS = new Map(
+  Object.entries({ c: 'insert', r: 'insert', u: 'update', d: 'delete', t: 'truncate' }),
+);
+
 const members = (node: JsonNode | undefined): Members =>
   new Map(node ? membersOf(node).map((member) => [member.key, member.node]) : []);
 
@@ -77,16 +82,20 @@ function readMessage(json: string): ShownMessage | undefined {
   const textOf: TextOf = ({ offset, length }) => json.slice(offset, offset + length);
   try {
     const mistakes: ParseError[] = [];
-    const message = members(parseTree(json, mistakes, { disallowComments: true }));
-    const operation = stringOf(message.get('operation'));
+    const whole = members(parseTree(json, mistakes, { disallowComments: true }));
+    const message = whole.has('specversion') ? members(whole.get('data')) : whole;
+    const debezium = message.has('source') ? DEBEZIUM_OPERATIONS.get(stringOf(message.get('op'))) : undefined;
+    const operation = debezium ?? stringOf(message.get('operation'));
     if (mistakes.length > 0 || !operation) return undefined;
     const error = members(message.get('error'));
     return {
       operation,
-      time: new Date(stringOf(message.get('transactionTimestamp'))),
+      time: new Date(debezium ? Number(message.get('ts_ms')?.value) : stringOf(message.get('transactionTimestamp'))),
       fields: fieldsOf(message, operation, textOf),
       error: { code: stringOf(error.get('code')), message: stringOf(error.get('message')) },
-      extras: [...message].filter(([name]) => !STANDARD.has(name)).map(([name, node]) => [name, textOf(node)]),
+      extras: [...message]
+        .filter(([name]) => !STANDARD.has(name) && !(debezium && DEBEZIUM_KEYS.includes(name)))
+        .map(([name, node]) => [name, textOf(node)]),
     };
   } catch {
     // A damaged record buffer, or nesting deeper than the stack.

@@ -10,6 +10,7 @@ import { parseTableFile } from '../../notifier/config/parse-table-file.js';
 import type { ConfigContext, ConnectionsConfig, TableFileConfig } from '../../notifier/config/types.js';
 import { brokerDigest } from '../../notifier/delivery/entry-digest.js';
 import { messageRefused, unsupportedFlag } from '../../notifier/delivery/refusals.js';
+import { headerNamesOf } from '../../notifier/messages/header-encoder.js';
 import type { BrokerConfig, DatabaseConfig } from '../../plugin/connection.js';
 import type { BrokerFeatures, PublisherPlugin } from '../../plugin/publisher.js';
 import { type ConfigSnapshot, isMissing, readConfigFolder, TABLES_FOLDER } from '../config/read-config-folder.js';
@@ -158,8 +159,10 @@ async function checkBroker(
   await client.end();
   if (answer instanceof NotifyError) return [answer.at(broker.place)];
   const entries = files.flatMap((file) => file.entries).filter((entry) => entry.broker === broker.name);
-  return entries.flatMap(({ qos = 1, retain, locate }) => {
-    const lack = unsupportedFlag({ qos, retain }, answer || { maxQos: 2, retain: true }, plugin ?? {});
+  return entries.flatMap((entry) => {
+    const { qos = 1, retain, locate } = entry;
+    const headers = headerNamesOf(entry).map((name) => [name, ''] as const);
+    const lack = unsupportedFlag({ qos, retain, headers }, answer || { maxQos: 2, retain: true }, plugin ?? {});
     return lack ? messageRefused(broker.name, lack.reason, locate([lack.key])) : [];
   });
 }

@@ -18,6 +18,8 @@ function partsOf(entry: EntryConfig): EntryConfig[] {
     ...topicAlone,
     topicTemplate: { texts: ['topic'], fields: [], eventsTopic: 'topic' },
     includedFields: [name],
+    payloadField: undefined,
+    headers: undefined,
     locate: () => entry.locate(['includedFields', position]),
   }));
   return [entry, unfiltered, ...fields, topicAlone];

@@ -8,6 +8,7 @@ import { variableNamed } from '../../notifier/config/parse-topic.js';
 import type { TableFileConfig } from '../../notifier/config/types.js';
 import { BatchReader, type Change } from '../../notifier/journal/batch-reader.js';
 import { BatchWriter } from '../../notifier/journal/batch-writer.js';
+import { hiddenNames } from '../../notifier/routes/fit-hidden.js';
 import { comparisonRules } from '../../notifier/values/comparison-rules.js';
 import { storedMoney } from '../../notifier/values/money.js';
 import type { DatabaseType } from '../../plugin/connector.js';
@@ -54,12 +55,17 @@ export class SampleChange {
     this.#after = after === undefined ? undefined : parseRow('--after', after);
   }
 
-  /** A table with the fields that the rows give, and those that the file includes or has in a topic. It has no key. */
+  /** A table with the fields that the rows give, and those that the file names outside its filters. It has no key. */
   guessShape({ ownerName, tableName, entries }: TableFileConfig, traits: DatabaseType['traits'] = {}): TableShape {
     const members = [this.#after, this.#before].flatMap((row) => (row ? membersOf(row.root) : []));
     const named = entries.flatMap((entry) => [
       ...entry.includedFields,
-      ...entry.topicTemplate.fields.flatMap(({ name }) => (variableNamed(name) ? [] : name)),
+      ...hiddenNames(entry).map(({ name }) => name),
+      ...(entry.whenChanged ?? []),
+      ...(entry.payloadField === undefined ? [] : [entry.payloadField]),
+      ...[...entry.topicTemplate.fields, ...(entry.headers ?? []).flatMap(({ parts }) => parts)].flatMap((part) =>
+        typeof part === 'string' || variableNamed(part.name) ? [] : part.name,
+      ),
     ]);
     const columns: Column[] = [];
     for (const name of [...members.map(({ key }) => key), ...named]) {
@@ -197,9 +203,18 @@ function storedValue(json: LocatedJson, node: JsonNode, { type, prefersText }: C
   return fitsIn(64, digits) ? BigInt(digits) : Number(digits);
 }
 
+/** As the column would store it, on which a format with unscaled digits depends. It must not need rounding. */
+function withScale(number: string, scale: number | undefined): string | undefined {
+  if (scale === undefined) return number;
+  const [whole = '', fraction = ''] = number.split('.');
+  if (/[1-9]/.test(scale < 0 ? whole.slice(scale) + fraction : fraction.slice(scale))) return undefined;
+  return scale > 0 ? `${whole}.${fraction.padEnd(scale, '0').slice(0, scale)}` : whole;
+}
+
 function storedText(json: LocatedJson, node: JsonNode, type: ColumnType): string | undefined {
   if (type.kind !== 'array') {
-    return formOf(type)[1](node.type === 'string' ? node.value : json.compact(node), node.type);
+    const text = formOf(type)[1](node.type === 'string' ? node.value : json.compact(node), node.type);
+    return type.kind === 'decimal' && text && DECIMAL.test(text) ? withScale(text, type.scale) : text;
   }
   if (node.type !== 'array') return undefined;
   const items = (node.children ?? []).map((item) => {

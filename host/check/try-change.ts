@@ -12,6 +12,7 @@ import { MessageWriter } from '../../notifier/messages/message-writer.js';
 import { compileRoute } from '../../notifier/routes/compile-route.js';
 import { viewOf } from '../../notifier/routes/fit-entry.js';
 import { meaningOf } from '../../notifier/routes/meaning.js';
+import type { MessageProperties } from '../../plugin/publisher.js';
 import type { TableShape } from '../../plugin/table.js';
 import { isTableFileName, readConfigFile, readConfigFolder, TABLES_FOLDER } from '../config/read-config-folder.js';
 import { memberConfig, noMatch } from '../globs/roster.js';
@@ -22,11 +23,12 @@ import { expandGlob } from './expand-glob.js';
 import { readConnections } from './read-connections.js';
 import { SampleChange, type SampleRows } from './sample-change.js';
 
-export interface TriedMessage {
+export interface TriedMessage extends MessageProperties {
   readonly topic: string;
   readonly qos: number;
   readonly retain: boolean;
-  readonly payload: string;
+  readonly key: string | undefined;
+  readonly payload: Buffer;
 }
 
 export interface TriedEntry {
@@ -63,8 +65,8 @@ export async function tryChange(loader: PluginLoader, options: TryOptions): Prom
   const origin = originOf(config, shape, connections.config.serverName);
   const render = (entry: EntryConfig) => {
     const messages: TriedMessage[] = [];
-    const writer = new MessageWriter(({ topic, qos, retain }, payload, start, end) => {
-      messages.push({ topic: topic.toString(), qos, retain, payload: payload.toString('utf8', start, end) });
+    const writer = new MessageWriter(({ topic, key, ...rest }, payload, start, end) => {
+      messages.push({ ...rest, topic: topic.toString(), key: key?.toString(), payload: payload.subarray(start, end) });
     });
     compileRoute(entry, origin, shape).render(change, writer);
     return messages;
@@ -72,7 +74,10 @@ export async function tryChange(loader: PluginLoader, options: TryOptions): Prom
   return config.entries.map((entry) => {
     const messages = render(entry);
     if (messages.length > 0) return { entry, messages, reason: undefined };
-    const isSkipped = render({ ...entry, skipUnchanged: false }).length > 0;
+    if (render({ ...entry, whenChanged: undefined }).length > 0) {
+      return { entry, messages, reason: 'no field of "whenChanged" changes' };
+    }
+    const isSkipped = render({ ...entry, skipUnchanged: false, whenChanged: undefined }).length > 0;
     const reason = isSkipped ? 'no included field changes, and "skipUnchanged" is set' : whyNone(entry, shape, change);
     return { entry, messages, reason };
   });

@@ -1,6 +1,8 @@
 import { type FieldSchema, includePrimaryKeyField, nameField, tagChangesField } from '../../base/config/schema.js';
 import type { Connector } from '../../plugin/connector.js';
 
+export const MIN_MASK_KEY_LENGTH = 16;
+
 /** The items of `databases` and `brokers` are checked one by one, each against the schema of its `type`. */
 export const connectionsSchema = {
   type: 'object',
@@ -16,6 +18,12 @@ export const connectionsSchema = {
     },
     defaultIncludePrimaryKey: { ...includePrimaryKeyField, default: 'forPrimaryKeyFields' },
     defaultTagChanges: { ...tagChangesField, default: 'forEachField' },
+    maskKey: {
+      type: 'string',
+      minLength: MIN_MASK_KEY_LENGTH,
+      isSecret: true,
+      description: 'The secret under which "maskedFields" are hashed.',
+    },
     journal: {
       type: 'object',
       default: {},

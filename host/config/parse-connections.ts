@@ -1,3 +1,4 @@
+import { createSecretKey } from 'node:crypto';
 import { hostname } from 'node:os';
 import {
   didYouMean,
@@ -58,6 +59,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
       defaultIncludePrimaryKey,
       defaultTagChanges,
       journal,
+      maskKey,
     } = written as InferValid<typeof connectionsSchema>;
     return {
       serverName,
@@ -65,6 +67,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
       defaultIncludePrimaryKey,
       defaultTagChanges,
       journal,
+      ...(maskKey !== undefined && { maskKey: createSecretKey(maskKey, 'utf8') }),
       ...(context.functions && { functions: context.functions }),
       databases: databases.map(({ connection }) =>
         context.sources.some(({ type }) => type === connection.type)

@@ -196,7 +196,11 @@ export class StatusReader {
     const { entry, origin, meaning } = definition;
     const topicTemplate = topicOf(entry, origin, meaning);
     return meansLiveView(entry, meaning)
-      ? { filter: filtersOf(topicTemplate)[0], texts: topicTemplate.texts }
+      ? {
+          filter: filtersOf(topicTemplate)[0],
+          texts: topicTemplate.texts,
+          ...(entry.recordFormat === 'flat' && { isFlat: true }),
+        }
       : undefined;
   }
 

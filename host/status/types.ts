@@ -92,7 +92,9 @@ export interface EntryStatus extends Flow {
   readonly state: 'running' | 'retrying' | 'stopped';
   readonly error?: ErrorDetails | undefined;
   /** Of a live view that the status page can read: the filter to subscribe to, and the text around its topic's fields. */
-  readonly liveView?: { readonly filter: string; readonly texts: readonly string[] } | undefined;
+  readonly liveView?:
+    | { readonly filter: string; readonly texts: readonly string[]; readonly isFlat?: true }
+    | undefined;
   /** Present until they have all been delivered. */
   readonly existingRows?: { readonly read: number; readonly estimated?: number | undefined } | undefined;
 }

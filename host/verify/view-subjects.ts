@@ -1,6 +1,6 @@
 import { NotifyError } from '../../base/notify-error.js';
 import { filtersOf } from '../../notifier/config/parse-topic.js';
-import type { TopicTemplate } from '../../notifier/config/types.js';
+import type { EntryConfig, TopicTemplate } from '../../notifier/config/types.js';
 import type { Route } from '../../notifier/delivery/route.js';
 import type { Origin } from '../../notifier/messages/message-template.js';
 import { MessageWriter } from '../../notifier/messages/message-writer.js';
@@ -22,6 +22,13 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 interface Payload extends Partial<Origin> {
   readonly after?: unknown;
+  readonly data?: Payload;
+  readonly source?: {
+    readonly name?: string;
+    readonly db?: string;
+    readonly schema?: string | null;
+    readonly table?: string;
+  };
   readonly recordBuffer?: { readonly afterValue?: unknown };
   readonly fields?: readonly { readonly fieldName?: unknown; readonly afterValue?: unknown }[];
 }
@@ -104,12 +111,13 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
     .backlogOf(broker)
     .routes.flatMap((other) => (other !== route && other.definition?.entry.retain ? other.definition : []))
     .map((other) => patternOf(topicOf(other.entry, other.origin, other.meaning)));
-  let sender = senderOf(origin);
+  // A flat row does not say who sent it, so its topic must do.
+  let sender = entry.recordFormat === 'flat' ? '' : senderOf(origin);
   let [rows, record, shown, unlisted]: [ExpectedRow[], number, number, number] = [[], 0, 0, 0];
   let isWanted = false;
   const writer = new MessageWriter(({ topic, retain }, bytes, start, end) => {
     if (!retain || start === end) return;
-    const message = parse(bytes.toString('utf8', start, end));
+    const message = parse(bytes.subarray(start, end), entry);
     // Metadata may overwrite the names.
     if (!isWanted) sender = message.sender;
     isWanted = true;
@@ -118,7 +126,7 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
   const read = (filters: readonly string[], found: (row: HeldRow) => void) => {
     const take = (key: string, payload: Buffer) => {
       if (!ours.test(key)) return;
-      const message = parse(payload.toString());
+      const message = parse(payload, entry);
       shown++;
       found({ key, content: message.content, isOwn: message.sender === sender && !others.some((it) => it.test(key)) });
     };
@@ -158,12 +166,20 @@ function senderOf({ serverName, databaseName, ownerName, tableName }: Partial<Or
 }
 
 /** A message's row, which is the same in an insert and an update. Numbers become strings first, to keep their digits. */
-function parse(text: string): { content: string; sender: string } {
+function parse(payload: Buffer, { recordFormat }: EntryConfig): { content: string; sender: string } {
+  if (recordFormat === 'flat') return { content: payload.toString('latin1'), sender: '' };
+  const text = payload.toString();
   try {
-    const message: Payload = JSON.parse(text.replace(STRING_OR_NUMBER, (it) => (it[0] === '"' ? it : `"#${it}"`)));
+    const whole: Payload = JSON.parse(text.replace(STRING_OR_NUMBER, (it) => (it[0] === '"' ? it : `"#${it}"`)));
+    const message = (recordFormat === 'cloudevents' && whole.data) || whole;
+    const { name: serverName, db: databaseName, schema, table: tableName } = message.source ?? {};
+    const names =
+      recordFormat === 'debezium' && message.source
+        ? { serverName, databaseName, ownerName: schema ?? '', tableName }
+        : message;
     const fields = Array.isArray(message.fields) && message.fields.map((it) => [it?.fieldName, it?.afterValue]);
     const content = JSON.stringify([message.after, message.recordBuffer?.afterValue, fields]);
-    return { content, sender: senderOf(message) };
+    return { content, sender: senderOf(names) };
   } catch {
     return { content: text, sender: '' };
   }

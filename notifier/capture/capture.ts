@@ -75,6 +75,7 @@ export class Capture {
     this.config = config;
     this.journal = context.journal;
     this.#context = context;
+    this.journal.endsInsideTransaction = () => this.isInsideTransaction;
     this.mayTakeOver = context.takeOver;
     this.problem = new Problem(context.log, 'database unavailable');
     this.tables = new TableWatches({

@@ -4,8 +4,9 @@ import type { Infer, InferValid } from '../../base/config/schema.js';
 import type { SchemaReader } from '../../base/config/schema-reader.js';
 import type { JsonPath } from '../../base/located-document.js';
 import { NotifyError } from '../../base/notify-error.js';
-import { type BrokerConfig, findConnection } from '../../plugin/connection.js';
+import { type BrokerConfig, type DatabaseConfig, findConnection } from '../../plugin/connection.js';
 import { checkMetadata } from '../messages/property-path.js';
+import { readOptions } from './entry-options.js';
 import { entrySchema } from './entry-schema.js';
 import { parseTopic } from './parse-topic.js';
 import { readFilter } from './read-filter.js';
@@ -27,9 +28,12 @@ export class EntryReader {
   }
 
   /** Returns nothing once the file has a mistake. */
-  read(index: number): EntryConfig | undefined {
+  read(index: number, database: DatabaseConfig | undefined): EntryConfig | undefined {
     const path = ['publishMqttMessages', index];
-    const written = this.#reader.read(path, entrySchema);
+    const read = this.#reader.read(path, entrySchema);
+    const mentions = (key: string) => this.#reader.mentions([...path, key]);
+    const isOutbox = read.payloadField !== undefined;
+    const written: typeof read = isOutbox && !mentions('triggers') ? { ...read, triggers: ['insert'] } : read;
     const locate = locateWithin(this.#file.locate, path);
     this.#claimName(path, written.name);
     if (written.includeExistingRecords && written.triggers?.includes('insert') === false) {
@@ -39,12 +43,19 @@ export class EntryReader {
     const broker = this.#broker(written.brokerConnectionName, locate);
     const filter = readFilter(this.#file, written.recordFilter, locate, this.#connections);
     const layout = {
+      ...readOptions(written, {
+        maskKey: this.#connections.maskKey,
+        source: this.#context.sources.find(({ type }) => type === database?.type),
+        json: () => this.#file.json.compact(this.#file.nodeAt(path) ?? this.#file.json.root),
+        mentions,
+        report: (at, error, offset) => this.#file.report(locate(at, offset), error),
+      }),
       includeMetadata: this.#metadata(written.includeMetadata ?? [], path),
       includePrimaryKey: written.includePrimaryKey ?? this.#connections.defaultIncludePrimaryKey,
       tagChanges: written.tagChanges ?? this.#connections.defaultTagChanges,
       fixedOutput: written.fixedOutput ?? false,
       includeExistingRecords: written.includeExistingRecords ?? false,
-      recordFormat: written.recordFormat ?? 'fields',
+      recordFormat: isOutbox ? 'flat' : (written.recordFormat ?? 'fields'),
       locate,
     };
     for (const error of checkMetadata(layout)) this.#file.report(locate(['includeMetadata']), error);

@@ -2,6 +2,7 @@ import { flagField, includePrimaryKeyField, nameField, tagChangesField } from '.
 import { MAX_TOPIC_BYTES } from './parse-topic.js';
 
 const TRIGGERS = ['insert', 'update', 'delete'] as const;
+const FIELD_NAME = { type: 'string', minLength: 1 } as const;
 
 export const entrySchema = {
   type: 'object',
@@ -13,7 +14,8 @@ export const entrySchema = {
       type: 'string',
       minLength: 1,
       maxBytes: MAX_TOPIC_BYTES,
-      description: 'The topic to publish to. "{id}" stands for the value of the field id.',
+      description:
+        'The topic to publish to. "{id}" stands for the value of the field id, as "{$table}", "{$schema}" and "{$operation}" do for theirs.',
     },
     brokerConnectionName: nameField('An entry of "brokers" in dbnotifyconnections.json.'),
     QoS: {
@@ -27,7 +29,7 @@ export const entrySchema = {
       minItems: 1,
       maxItems: 3,
       default: TRIGGERS,
-      description: 'The operations to send, as seen through the filter.',
+      description: 'The operations to send, as seen through the filter. With "payloadField", by default only inserts.',
     },
     recordFilter: {
       type: 'string',
@@ -37,9 +39,29 @@ export const entrySchema = {
     },
     includedFields: {
       type: 'array',
-      items: { type: 'string', minLength: 1 },
+      items: FIELD_NAME,
       default: [],
       description: 'The fields to send. Empty sends all.',
+    },
+    excludedFields: { type: 'array', items: FIELD_NAME, description: 'The fields to leave out.' },
+    maskedFields: {
+      type: 'array',
+      description: 'The fields to send as a keyed hash or a constant, in place of their values.',
+      items: {
+        type: 'object',
+        required: ['fieldName'],
+        properties: {
+          fieldName: { ...FIELD_NAME, description: 'The field to mask.' },
+          constant: { type: 'string', description: 'The text to send. Without it, a hash under "maskKey" is sent.' },
+        },
+      },
+    },
+    payloadField: { ...FIELD_NAME, description: 'The field whose value is the whole payload, as in an outbox table.' },
+    headers: {
+      type: 'object',
+      additionalProperties: { type: 'string', maxBytes: MAX_TOPIC_BYTES },
+      description:
+        'Headers to send with each message, by name. In a value, "{id}" stands for the value of the field id.',
     },
     includeMetadata: {
       type: 'array',
@@ -59,13 +81,21 @@ export const entrySchema = {
     fixedOutput: flagField('Writes every property in every message, as null where it has no value.'),
     recordFormat: {
       type: 'string',
-      enum: ['fields', 'buffer', 'row'],
+      enum: ['fields', 'buffer', 'row', 'flat', 'debezium', 'cloudevents'],
       default: 'fields',
-      description: 'How a message holds the row: a list of fields, base64, or "before" and "after" objects.',
+      description:
+        'How a message holds the row: a list of fields, base64, "before" and "after" objects, the row alone, or as Debezium or CloudEvents do.',
     },
     revealBeforeValueOnFilteredInsert: flagField('Shows the old values of a row that an update brings into the view.'),
     revealAfterValueOnFilteredDelete: flagField('Shows the new values of a row that an update takes out of the view.'),
     skipUnchanged: flagField('Drops an update in which no included field changed.'),
+    whenChanged: {
+      type: 'array',
+      items: FIELD_NAME,
+      minItems: 1,
+      description: 'Sends an update only if one of these fields changed.',
+    },
+    markTransactions: flagField("Gives each message its place in its transaction, and marks the entry's last."),
     numberFormat: {
       type: 'string',
       enum: ['number', 'string'],

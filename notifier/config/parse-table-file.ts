@@ -33,7 +33,9 @@ export function parseTableFile(
       );
     }
     const entryReader = new EntryReader(file, reader, connections, context);
-    const entries = (written.publishMqttMessages ?? []).flatMap((_, index) => entryReader.read(index) ?? []);
+    const entries = (written.publishMqttMessages ?? []).flatMap(
+      (_, index) => entryReader.read(index, table?.database) ?? [],
+    );
     return table && { ...table, ownerName: written.ownerName ?? '', excludedTables, entries, locate: file.locate };
   });
 }

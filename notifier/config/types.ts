@@ -1,3 +1,4 @@
+import type { KeyObject } from 'node:crypto';
 import type { Locate } from '../../base/config/config-file.js';
 import type { FunctionDefinition, ParsedFilter } from '../../filters/index.js';
 import type { BrokerConfig, DatabaseConfig } from '../../plugin/connection.js';
@@ -24,6 +25,8 @@ export interface ConnectionsConfig {
   readonly defaultIncludePrimaryKey: TagRule;
   readonly defaultTagChanges: TagRule;
   readonly journal: { readonly maxBytes: number; readonly whenFull: 'pause' | 'skip' };
+  /** For the hashes of `maskedFields`. In this form, neither JSON nor a log shows it. */
+  readonly maskKey?: KeyObject;
   /** The filter functions that plugins add. */
   readonly functions?: readonly FunctionDefinition[];
   readonly databases: readonly DatabaseConfig[];
@@ -51,8 +54,32 @@ export interface TopicTemplate {
   readonly eventsTopic: string;
 }
 
+export type MaskConfig = { readonly fieldName: string } & (
+  | { readonly constant: string }
+  | { readonly constant?: undefined; readonly key: KeyObject }
+);
+
+export interface HeaderConfig {
+  readonly name: string;
+  readonly parts: readonly (string | TopicField)[];
+}
+
+export interface EntryOptions {
+  /** Its entry's `recordFormat` is `flat`. */
+  readonly payloadField?: string | undefined;
+  readonly excludedFields?: readonly string[];
+  readonly maskedFields?: readonly MaskConfig[];
+  readonly whenChanged?: readonly string[] | undefined;
+  readonly headers?: readonly HeaderConfig[] | undefined;
+  readonly markTransactions?: true;
+  /** Of the `debezium` format alone: what Debezium calls the kind of database. */
+  readonly connector?: string | undefined;
+  /** Of the `cloudevents` format alone: tells the entry's ids from those of the table's other entries. */
+  readonly eventTag?: string;
+}
+
 /** One item of `publishMqttMessages`, with its defaults filled in. */
-export interface EntryConfig {
+export interface EntryConfig extends EntryOptions {
   readonly name: string | undefined;
   /** As written, so that `{{id}}` and `{id}` identify different entries. */
   readonly topic: string;
@@ -74,7 +101,7 @@ export interface EntryConfig {
   readonly includePrimaryKey: TagRule;
   readonly tagChanges: TagRule;
   readonly fixedOutput: boolean;
-  readonly recordFormat: 'fields' | 'buffer' | 'row';
+  readonly recordFormat: 'fields' | 'buffer' | 'row' | 'flat' | 'debezium' | 'cloudevents';
   readonly revealBeforeValueOnFilteredInsert: boolean;
   readonly revealAfterValueOnFilteredDelete: boolean;
   readonly skipUnchanged: boolean;

@@ -9,6 +9,7 @@ import type { MessageMaker } from './message-maker.js';
 import { ALL_PARTS, type Notice, type Route } from './route.js';
 import { PASSED_OVER, passedOver, STOPPED, stoppedAtChange } from './route-fit.js';
 import { RouteTable } from './route-table.js';
+import { TransactionScout } from './transaction-scout.js';
 
 export interface FeedContext {
   readonly log: Log;
@@ -41,6 +42,9 @@ export class Feed {
   #ownCursors: OwnCursor[] = [];
   #owing: Route[] | undefined;
   #turn = 0;
+  readonly #scouts = new Map<Route, TransactionScout>();
+  /** The scout of a route that cannot yet tell whether the transaction of the last change has more for it. */
+  #waiting: TransactionScout | undefined;
 
   constructor(journal: Journal, position: number, context: FeedContext) {
     this.journal = journal;
@@ -63,6 +67,7 @@ export class Feed {
     this.routes = routes;
     this.#table = new RouteTable(routes, this.journal.shapes);
     this.#ownCursors = [];
+    this.#scouts.clear();
     const onChange = () => {
       this.#owing = undefined;
       this.#context.changed();
@@ -132,17 +137,19 @@ export class Feed {
       route.hold = undefined;
       const change = cursor.next();
       maker.wantPart(part);
-      this.#dispatch(change, position, own);
+      const waiting = this.#dispatch(change, position, own);
       maker.wantPart(ALL_PARTS);
       if (route.hold) return true;
+      if (waiting) return moved || waiting.looked > 0;
       route.passOwn();
       moved = true;
     }
     return moved;
   }
 
-  /** Gives a change to the route of `own`, or without one to the routes that share the cursor. */
-  #dispatch(change: BatchReader, position: number, own: OwnCursor | undefined): void {
+  /** Gives a change to the route of `own`, or without one to the routes that share the cursor. Returns `#waiting`. */
+  #dispatch(change: BatchReader, position: number, own: OwnCursor | undefined): TransactionScout | undefined {
+    this.#waiting = undefined;
     const table = own?.table ?? this.#table;
     this.#maker.countChange();
     const { kind } = change;
@@ -150,7 +157,7 @@ export class Feed {
       for (const route of table.forTable(kind === 'gap' ? change.readGap().table : undefined)) {
         if (takes(route, change, position, own)) this.#mark(route, change, position);
       }
-      return;
+      return undefined;
     }
     const { index, mismatches } = table.forShape(change.shapeId);
     for (const { route, compiled } of index.candidates(change)) {
@@ -159,11 +166,15 @@ export class Feed {
     for (const { route, error } of mismatches) {
       if (takes(route, change, position, own)) this.#mismatch(route, error, change, position);
     }
+    return this.#waiting;
   }
 
   #send(route: Route, compiled: CompiledRoute, change: BatchReader, position: number): void {
     try {
-      this.#maker.change(route, compiled, change, position);
+      const isMarked = compiled.marksTransactions && change.kind !== 'existing' && compiled.givesMessage(change);
+      const isLast = isMarked && this.#isLast(route, change, position);
+      if (isLast === undefined) route.useOwnCursor(position);
+      else this.#maker.change(route, compiled, change, position, isLast);
     } catch (thrown) {
       // A filter function of a plugin failed. Taking that for "no match" would lose the row.
       const remedy = 'The entry keeps its backlog and tries again. This is a fault in dbnotify; report it.';
@@ -171,6 +182,18 @@ export class Feed {
       route.useOwnCursor(position);
       if (route.refuse(error, Date.now())) route.report(this.#context.log, error, 'entry stopped');
     }
+  }
+
+  #isLast(route: Route, change: BatchReader, position: number): boolean | undefined {
+    let scout = this.#scouts.get(route);
+    if (!scout) {
+      scout = new TransactionScout(route, this.journal);
+      this.#scouts.set(route, scout);
+    }
+    const isLast = scout.isLast(change.transaction, position);
+    this.#maker.countChange(scout.looked);
+    if (isLast === undefined) this.#waiting = scout;
+    return isLast;
   }
 
   /** Deals with a record that is about no row. */

@@ -2,13 +2,12 @@ import type { Change, ChangeStamp } from '../journal/batch-reader.js';
 import { renderError } from '../messages/error-message.js';
 import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
-import { topicOf } from '../routes/fit-topic.js';
 import type { LeftOutLog } from './left-out-log.js';
 import { messageId } from './message-id.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
 import type { RetainedTopics } from './retained-topics.js';
 import { ALL_PARTS, type Notice, type Route } from './route.js';
-import type { RouteDefinition } from './route-fit.js';
+import { publicationOf, type RouteDefinition } from './route-fit.js';
 import type { Window } from './window.js';
 
 /** Enough to fill a socket write, and little enough that the bytes are still in the processor's cache for it. */
@@ -67,8 +66,8 @@ export class MessageMaker {
     this.#room = messages;
   }
 
-  countChange(): void {
-    this.#changesLeft--;
+  countChange(count = 1): void {
+    this.#changesLeft -= count;
   }
 
   /** Has `change` make only that one of each route's messages, or `ALL_PARTS`. */
@@ -76,10 +75,10 @@ export class MessageMaker {
     this.#wantedPart = part;
   }
 
-  change(route: Route, compiled: CompiledRoute, change: Change, position: number): void {
+  change(route: Route, compiled: CompiledRoute, change: Change, position: number, isLast: boolean): void {
     this.#begin(route.source, position, change);
     this.#isLiveView = compiled.isLiveView;
-    compiled.render(change, this.#writer);
+    compiled.render(change, this.#writer, isLast);
     if (!compiled.isLiveView) return;
     const { sweptBefore = 0 } = route.record;
     if (change.kind === 'truncate') this.dropRowsBefore(route, position);
@@ -99,14 +98,7 @@ export class MessageMaker {
     this.#errorCode = notice.error.code;
     this.#notice = position < 0 ? notice : undefined;
     // Whoever found the gap has logged it.
-    renderError(
-      definition.entry,
-      definition.origin,
-      topicOf(definition.entry, definition.origin, definition.meaning).eventsTopic,
-      notice.stamp,
-      { ...notice.error, remedy: undefined },
-      this.#writer,
-    );
+    renderError(publicationOf(definition), notice.stamp, { ...notice.error, remedy: undefined }, this.#writer);
   }
 
   /** Clears topics that have dropped out of live views, with at most half of the room. Returns whether there were any. */
@@ -122,12 +114,11 @@ export class MessageMaker {
 
   /** Puts an `error` message in the place of `message`, under the same sequence number. */
   replace(message: PendingMessage, definition: RouteDefinition, notice: Notice): void {
-    const { entry, origin, meaning } = definition;
     const { size, qos } = message;
     const writer = new MessageWriter((address, bytes, start, end) => {
       message.fill({ ...address, qos }, bytes, start, end);
     });
-    renderError(entry, origin, topicOf(entry, origin, meaning).eventsTopic, notice.stamp, notice.error, writer);
+    renderError(publicationOf(definition), notice.stamp, notice.error, writer);
     if (this.makesIds) message.id = messageId(definition, notice.stamp, message, notice.error.code);
     message.standIn = true;
     this.#window.refill(message, size);

@@ -1,8 +1,11 @@
 import { NotifyError } from '../../base/notify-error.js';
 import type { TableShape } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
+import type { Publication } from '../messages/error-message.js';
 import type { Origin } from '../messages/message-template.js';
 import { type CompiledRoute, tryCompileRoute } from '../routes/compile-route.js';
+import { headersOf } from '../routes/fit-entry.js';
+import { topicOf } from '../routes/fit-topic.js';
 import type { Meaning } from '../routes/meaning.js';
 
 export interface RouteDefinition {
@@ -12,6 +15,10 @@ export interface RouteDefinition {
   readonly meaning: Meaning | undefined;
   /** Asks for `RouteFit.present` to be brought up to date. */
   describeAgain(): void;
+}
+
+export function publicationOf({ entry, origin, meaning }: RouteDefinition): Publication {
+  return { entry, origin, topic: topicOf(entry, origin, meaning), headers: headersOf(entry, origin, meaning) };
 }
 
 /** A table as its database last described it. */

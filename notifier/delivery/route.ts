@@ -6,7 +6,7 @@ import { spellTopic } from '../config/parse-topic.js';
 import type { ChangeStamp } from '../journal/batch-reader.js';
 import { referencesOf } from '../routes/column-references.js';
 import { topicOf } from '../routes/fit-topic.js';
-import { entryDigest } from './entry-digest.js';
+import { entryDigest, hidingDigest } from './entry-digest.js';
 import { type PresentTable, type RouteDefinition, RouteFit } from './route-fit.js';
 
 const MAX_REFUSAL_WAIT_MS = 30_000;
@@ -53,6 +53,7 @@ interface StoredRoute {
     readonly retainsOn: string | undefined;
     readonly includesExisting: boolean;
     readonly filter?: string;
+    readonly hiding?: string | undefined;
     /** The ids of the columns that it refers to. */
     readonly columns?: string | undefined;
   };
@@ -251,14 +252,18 @@ export class Route {
     if (digest === before?.digest && columns === before.columns) return false;
     const retainsOn = entry.retain ? spellTopic(topicOf(entry, origin, meaning)) : undefined;
     const filter = entry.filter?.source ?? '';
-    this.#update({ known: { digest, retainsOn, includesExisting: entry.includeExistingRecords, filter, columns } });
+    const hiding = hidingDigest(entry);
+    this.#update({
+      known: { digest, retainsOn, includesExisting: entry.includeExistingRecords, filter, hiding, columns },
+    });
     if (digest === before?.digest && before.columns === undefined) return false;
     record.redo = [...new Set(record.redo.map(([change]) => change))].map((change) => [change, ALL_PARTS]);
     if (!entry.includeExistingRecords && !record.isLate) this.setExisting(undefined);
     else if (entry.retain || record.existing || !before?.includesExisting) this.resync();
     // No change would ever clear a row that the new filter leaves out, and without a snapshot none can be told apart.
     const hasOtherRows = (before?.filter ?? filter) !== filter || (filter !== '' && digest === before?.digest);
-    const strandsRows = !entry.includeExistingRecords && hasOtherRows;
+    // Nor would any replace a value that is now hidden, or a topic that has an earlier hash.
+    const strandsRows = !entry.includeExistingRecords && (hasOtherRows || before?.hiding !== hiding);
     return before?.retainsOn !== undefined && (before.retainsOn !== retainsOn || strandsRows);
   }
 

@@ -46,6 +46,10 @@ export class Journal {
   onCapture: ((bytes: Buffer) => void) | undefined;
   /** Where passing readers are. The journal is kept for them only while it has room to spare. */
   readonly holds = new Set<{ readonly position: number }>();
+  /** Whether it ends with only part of a transaction, which its capture knows. */
+  endsInsideTransaction = (): boolean => true;
+  /** The head at which a route last waited for the rest of a transaction. Until that comes, nothing can be trimmed. */
+  awaitedHead = -1;
   readonly #state: StateStore;
   readonly #sql: ReturnType<typeof prepare>;
   #recent: StoredBatch[] = [];

@@ -10,14 +10,17 @@ export class RowImage {
   starts = new Uint32Array(32);
   ends = new Uint32Array(32);
 
+  makeRoom(columnCount: number): void {
+    if (columnCount <= this.tags.length) return;
+    this.tags = new Uint8Array(columnCount);
+    this.starts = new Uint32Array(columnCount);
+    this.ends = new Uint32Array(columnCount);
+  }
+
   /** Indexes the row at `offset` and returns its end. Unchanged values point into `older`. */
   load(bytes: Buffer, view: DataView, offset: number, older: RowImage): number {
     const count = view.getUint16(offset);
-    if (count > this.tags.length) {
-      this.tags = new Uint8Array(count);
-      this.starts = new Uint32Array(count);
-      this.ends = new Uint32Array(count);
-    }
+    this.makeRoom(count);
     this.bytes = bytes;
     this.view = view;
     const { tags, starts, ends } = this;

@@ -1,8 +1,9 @@
-import type { EntryConfig } from '../config/types.js';
+import type { EntryConfig, TopicTemplate } from '../config/types.js';
 import type { ChangeStamp } from '../journal/batch-reader.js';
 import { RowImage } from '../journal/row-image.js';
+import { type FittedHeader, HeaderEncoder } from './header-encoder.js';
 import { MessageEncoder } from './message-encoder.js';
-import type { Origin } from './message-template.js';
+import { contentTypeOf, type Origin } from './message-template.js';
 import type { MessageWriter } from './message-writer.js';
 import { templateWithMetadata } from './property-path.js';
 import { templateFromJson } from './template.js';
@@ -32,13 +33,19 @@ export const KEY_IS_NULL: ErrorReport = {
   remedy: 'Give each row a key and declare the key NOT NULL. Then run "dbnotify resync".',
 };
 
+/** What an entry's messages need that have no row. */
+export interface Publication {
+  readonly entry: EntryConfig;
+  readonly origin: Origin;
+  readonly topic: TopicTemplate;
+  readonly headers: readonly FittedHeader[];
+}
+
 const NO_ROW = new RowImage();
 
 /** Tells an entry's subscribers that they missed something, whatever its triggers. */
 export function renderError(
-  entry: EntryConfig,
-  origin: Origin,
-  eventsTopic: string,
+  { entry, origin, topic, headers }: Publication,
   { transaction, ordinal }: ChangeStamp,
   { code, message, data = {}, remedy }: ErrorReport,
   out: MessageWriter,
@@ -50,9 +57,17 @@ export function renderError(
     fields: [],
     hasTransactionId: transaction.id !== undefined,
     error: templateFromJson(json),
+    errorCode: code,
   });
   const fault = remedy === undefined ? undefined : { code, message, remedy };
-  const address = { topic: Buffer.from(eventsTopic), qos: entry.qos ?? 2, retain: false, fault };
+  const address = {
+    topic: Buffer.from(topic.eventsTopic),
+    qos: entry.qos ?? 2,
+    retain: false,
+    fault,
+    contentType: contentTypeOf(entry),
+    headers: new HeaderEncoder(headers, 'error').encode(undefined),
+  };
   const subject = { transaction, ordinal, before: NO_ROW, after: NO_ROW };
-  new MessageEncoder(template, entry.numberFormat).encode(subject, address, out);
+  new MessageEncoder(template, entry).encode(subject, address, out);
 }

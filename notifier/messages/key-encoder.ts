@@ -4,9 +4,10 @@ import type { TableShape } from '../../plugin/table.js';
 import type { Change } from '../journal/batch-reader.js';
 import type { RowImage } from '../journal/row-image.js';
 import { copyBytes, copyOf, writeAscii } from '../values/byte-writer.js';
+import { extraGrowth, type ValueStyle, writersFor } from '../values/debezium-values.js';
 import { sameValue } from '../values/same-value.js';
-import { closeBound, quickBound } from '../values/size-bound.js';
-import { jsonWriters, type ValueWriters, writeValue } from '../values/value-writer.js';
+import { closeBound, quickBound, storedLength } from '../values/size-bound.js';
+import { type ValueWriters, writeValue } from '../values/value-writer.js';
 import type { Field } from './template.js';
 
 const scratch = Buffer.allocUnsafeSlow(16 * 1024);
@@ -14,6 +15,7 @@ const scratch = Buffer.allocUnsafeSlow(16 * 1024);
 interface Step extends Field {
   readonly textBefore: Buffer;
   readonly writers: ValueWriters;
+  readonly growth: number;
 }
 
 /**
@@ -26,7 +28,9 @@ export class KeyEncoder {
   readonly #isHashed: boolean;
   readonly #constantBytes: number;
 
-  constructor(shape: TableShape, included: readonly Field[]) {
+  constructor(shape: TableShape, included: readonly Field[], entry: ValueStyle) {
+    // Debezium's own key follows its setting for decimals.
+    const style = entry.connector === undefined ? { numberFormat: 'number' as const } : entry;
     this.#steps = shape.columns
       .map((column, index) => ({ ...column, index }))
       .filter(({ keyPosition }) => keyPosition > 0)
@@ -34,7 +38,8 @@ export class KeyEncoder {
       .map((field, position) => ({
         ...field,
         textBefore: Buffer.from(`${position === 0 ? '{' : ','}${JSON.stringify(field.name)}:`),
-        writers: jsonWriters(field.type, 'number'),
+        writers: writersFor(field.type, style),
+        growth: extraGrowth(field.type, style),
       }));
     this.#tableName = Buffer.from(shape.name);
     this.#isHashed = this.#steps.some((step) => !included.some(({ index }) => index === step.index));
@@ -65,10 +70,12 @@ export class KeyEncoder {
   }
 
   #roomFor(row: RowImage): Buffer {
-    let bound = this.#constantBytes;
+    let base = this.#constantBytes;
+    for (const { index, growth } of this.#steps) base += growth * storedLength(row, index);
+    let bound = base;
     for (const { index } of this.#steps) bound += quickBound(row, index);
     if (bound <= scratch.length) return scratch;
-    const size = this.#steps.reduce((sum, { index, type }) => sum + closeBound(row, index, type), this.#constantBytes);
+    const size = this.#steps.reduce((sum, { index, type }) => sum + closeBound(row, index, type), base);
     return Buffer.allocUnsafeSlow(size);
   }
 }

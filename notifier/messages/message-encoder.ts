@@ -5,24 +5,24 @@
 
 import { ValueTag } from '../../plugin/batch/format.js';
 import type { ColumnType } from '../../plugin/table.js';
-import type { EntryConfig } from '../config/types.js';
 import type { Change, ChangeStamp } from '../journal/batch-reader.js';
 import type { RowImage } from '../journal/row-image.js';
 import { writeAscii } from '../values/byte-writer.js';
+import { extraGrowth, type ValueStyle, writersFor } from '../values/debezium-values.js';
 import { sameValue } from '../values/same-value.js';
-import { closeBound, quickBound } from '../values/size-bound.js';
-import { jsonWriters, type ValueWriters, writeValue } from '../values/value-writer.js';
+import { closeBound, quickBound, storedLength } from '../values/size-bound.js';
+import { rawWriters, type ValueWriters, writeValue } from '../values/value-writer.js';
 import type { Address, MessageWriter } from './message-writer.js';
 import { RecordEncoder } from './record-encoder.js';
-import { stampBound, writeChangeId, writeTimestamp, writeTransactionId } from './stamp.js';
+import { stampBound, writeChangeId, writeMillis, writeTimestamp, writeTransactionId } from './stamp.js';
 import { flattenTemplate, type Slot, type Template } from './template.js';
-
-type NumberFormat = EntryConfig['numberFormat'];
 
 /** What slots are filled from. */
 export type Subject = ChangeStamp & Pick<Change, 'before' | 'after'>;
 
 const WORD_BYTES = 8;
+/** Slots that `stampBound` does not count. An event's id stands for its time too. */
+const SLOT_BYTES: Partial<Record<Slot['slot'], number>> = { millis: 24, ordinal: 16, eventId: 80 };
 /** When the quick bound is larger, values are measured, so that a slab is not given up with much of it unused. */
 const MEASURE_ABOVE_BYTES = 64 * 1024;
 
@@ -34,10 +34,11 @@ interface Step {
   readonly column: number;
   readonly type: ColumnType;
   readonly writers: ValueWriters;
+  readonly growth: number;
   readonly record: RecordEncoder | undefined;
 }
 
-function compileStep(text: string, slot: Slot | undefined, numberFormat: NumberFormat): Step {
+function compileStep(text: string, slot: Slot | undefined, style: ValueStyle): Step {
   const field = slot && 'field' in slot ? slot.field : undefined;
   return {
     textBytes: Buffer.byteLength(text),
@@ -45,8 +46,9 @@ function compileStep(text: string, slot: Slot | undefined, numberFormat: NumberF
     isBefore: slot !== undefined && 'image' in slot && slot.image === 'before',
     column: field?.index ?? 0,
     type: field?.type ?? { kind: 'any' },
-    writers: slot?.slot === 'value' ? jsonWriters(slot.field.type, numberFormat) : [],
-    record: slot?.slot === 'record' ? new RecordEncoder(slot.fields, numberFormat) : undefined,
+    writers: !field ? [] : slot?.slot === 'raw' ? rawWriters(field.type) : writersFor(field.type, style),
+    growth: field ? extraGrowth(field.type, style) : 0,
+    record: slot?.slot === 'record' ? new RecordEncoder(slot.fields, style.numberFormat) : undefined,
   };
 }
 
@@ -67,16 +69,19 @@ export class MessageEncoder {
   readonly #words: Float64Array;
   readonly #constantBound: number;
 
-  constructor(template: Template, numberFormat: NumberFormat) {
+  constructor(template: Template, style: ValueStyle) {
     const { texts, slots } = flattenTemplate(template);
-    this.#steps = texts.map((text, index) => compileStep(text, slots[index], numberFormat));
-    this.#rowSteps = this.#steps.filter(({ slot }) => slot === 'value' || slot === 'record');
+    this.#steps = texts.map((text, index) => compileStep(text, slots[index], style));
+    this.#rowSteps = this.#steps.filter(({ slot }) => slot === 'value' || slot === 'raw' || slot === 'record');
     this.#words = packWords(texts);
-    this.#constantBound = this.#words.byteLength + 'false'.length * slots.length;
+    this.#constantBound = slots.reduce(
+      (sum, { slot }) => sum + (SLOT_BYTES[slot] ?? 'false'.length),
+      this.#words.byteLength,
+    );
   }
 
   /** Emits one message. False, with nothing emitted, when it is too large to hold in memory. */
-  encode(subject: Subject, address: Address, out: MessageWriter): boolean {
+  encode(subject: Subject, address: Address, out: MessageWriter, isLast = false): boolean {
     const { before, after, transaction } = subject;
     let rowBound = this.#measure(before, after, false);
     if (rowBound > MEASURE_ABOVE_BYTES) rowBound = this.#measure(before, after, true);
@@ -110,6 +115,24 @@ export class MessageEncoder {
         case 'changeId':
           at = writeChangeId(subject, bytes, at);
           break;
+        case 'millis':
+          at = writeMillis(transaction, bytes, at);
+          break;
+        case 'transactionNumber':
+          at = writeAscii(transaction.id ?? 'null', bytes, at);
+          break;
+        case 'eventId':
+          at = writeChangeId(subject, bytes, at) - 1;
+          break;
+        case 'ordinal':
+          at = writeAscii(String(subject.ordinal), bytes, at);
+          break;
+        case 'isLast':
+          at = writeAscii(isLast ? 'true' : 'false', bytes, at);
+          break;
+        case 'raw':
+          if (row.tags[step.column] !== ValueTag.null) at = writeValue(step.writers, row, step.column, bytes, at);
+          break;
         default:
           if (step.record) at = step.record.write(row, out, at);
       }
@@ -124,6 +147,7 @@ export class MessageEncoder {
       const row = step.isBefore ? before : after;
       if (step.record) bound += step.record.measure(row, closely);
       else bound += closely ? closeBound(row, step.column, step.type) : quickBound(row, step.column);
+      if (step.growth > 0) bound += step.growth * storedLength(row, step.column);
     }
     return bound;
   }

@@ -1,5 +1,6 @@
 import { NotifyError } from '../../base/notify-error.js';
 import type { EntryConfig, MetadataConfig } from '../config/types.js';
+import { cloudEventTemplate, debeziumTemplate } from './foreign-envelopes.js';
 import {
   type Content,
   type LayoutOptions,
@@ -8,7 +9,7 @@ import {
   type Origin,
 } from './message-template.js';
 import { type PathStep, parsePropertyPath } from './parse-property-path.js';
-import { type Field, NULL, type Template, type TemplateObject, templateFromJson } from './template.js';
+import { type Field, NULL, rowTemplate, type Template, type TemplateObject, templateFromJson } from './template.js';
 
 export interface FittedMetadata extends MetadataConfig {
   /** Where the value goes in place of `propertyPath`, since columns move and change their names. */
@@ -26,8 +27,8 @@ export function templateWithMetadata(
   entry: MetadataOptions,
   origin: Origin,
   content: Content,
-): { template: TemplateObject; errors: Map<number, NotifyError> } {
-  const template = messageTemplate(entry, origin, content);
+): { template: Template; errors: Map<number, NotifyError> } {
+  const template = layoutOf(entry, origin, content);
   const errors = new Map<number, NotifyError>();
   for (const [index, { propertyPath, json, paths }] of entry.includeMetadata.entries()) {
     try {
@@ -40,7 +41,17 @@ export function templateWithMetadata(
       errors.set(index, error.at(entry.locate(['includeMetadata', index, 'propertyPath'])));
     }
   }
-  return { template, errors };
+  const isEvent = entry.recordFormat === 'cloudevents';
+  return { template: isEvent ? cloudEventTemplate(entry.eventTag ?? '', origin, content, template) : template, errors };
+}
+
+function layoutOf(entry: LayoutOptions, origin: Origin, content: Content): TemplateObject {
+  const { operation, fields } = content;
+  if (entry.recordFormat === 'debezium' && operation !== 'error') return debeziumTemplate(entry, origin, content);
+  const isFlat = entry.recordFormat === 'flat' && operation !== 'error' && operation !== 'truncate';
+  return isFlat
+    ? rowTemplate(operation === 'delete' ? 'before' : 'after', fields)
+    : messageTemplate(entry, origin, content);
 }
 
 /** The mistakes in an entry's `includeMetadata`. Without `fields`, those that show without knowing the table. */
@@ -98,5 +109,10 @@ function describe(node: Template): string {
   if (node instanceof Map) return 'an object';
   if (typeof node === 'string')
     return node.startsWith('"') ? 'a string' : /^[tf]/.test(node) ? 'a boolean' : 'a number';
-  return node.slot === 'value' ? "a field's value" : node.slot === 'changed' ? 'a boolean' : 'a string';
+  if (['ordinal', 'millis', 'transactionNumber'].includes(node.slot)) return 'a number';
+  return node.slot === 'value'
+    ? "a field's value"
+    : ['changed', 'isLast'].includes(node.slot)
+      ? 'a boolean'
+      : 'a string';
 }

@@ -10,7 +10,10 @@ const ORDINAL_HALF = 2 ** 20;
 let cachedSecond = Number.NaN;
 let cachedSecondText = Buffer.alloc(0);
 
-/** At least as much as the three writers below write together. */
+let cachedMs = Number.NaN;
+let cachedMsText = Buffer.alloc(0);
+
+/** At least as much as a timestamp, a transaction's id and a change's id take together. */
 export function stampBound({ id, changeIdPrefix }: Transaction): number {
   return 48 + changeIdPrefix.length + 6 * (id === undefined ? 0 : id.length);
 }
@@ -30,6 +33,15 @@ export function writeTimestamp({ committedAtMs }: Transaction, target: Buffer, a
   target[at + 3] = LETTER_Z;
   target[at + 4] = QUOTE;
   return at + 5;
+}
+
+export function writeMillis({ committedAtMs }: Transaction, target: Buffer, at: number): number {
+  if (committedAtMs !== cachedMs) {
+    // More digits may follow it, and JSON has no number that starts with 0.
+    cachedMsText = Buffer.from(String(Math.floor(committedAtMs) || 1));
+    cachedMs = committedAtMs;
+  }
+  return copyBytes(cachedMsText, 0, cachedMsText.length, target, at);
 }
 
 export function writeTransactionId({ id = '' }: Transaction, target: Buffer, at: number): number {

@@ -10,8 +10,11 @@ export type Image = 'before' | 'after';
 
 /** A part of a message that differs from change to change. */
 export type Slot =
-  | { readonly slot: 'timestamp' | 'transactionId' | 'changeId' }
-  | { readonly slot: 'value'; readonly image: Image; readonly field: Field }
+  | { readonly slot: 'timestamp' | 'transactionId' | 'changeId' | 'ordinal' | 'isLast' | 'transactionNumber' }
+  /** `suffix` is JSON text that goes on with the value. An `eventId` is a `changeId` without its closing quote. */
+  | { readonly slot: 'millis' | 'eventId'; readonly suffix?: string }
+  /** A `raw` one is not JSON, and is a whole message. */
+  | { readonly slot: 'value' | 'raw'; readonly image: Image; readonly field: Field }
   | { readonly slot: 'changed'; readonly field: Field }
   | { readonly slot: 'record'; readonly image: Image; readonly fields: readonly Field[] };
 
@@ -23,6 +26,10 @@ export type Template = string | Slot | Template[] | TemplateObject;
 export type TemplateObject = Map<string, Template>;
 
 export const NULL = 'null';
+
+export function rowTemplate(image: Image, fields: readonly Field[]): TemplateObject {
+  return new Map(fields.map((field) => [field.name, { slot: 'value', image, field }]));
+}
 
 export function templateFromJson(json: string): Template {
   const convert = (node: Node | undefined): Template => {
@@ -46,7 +53,7 @@ export function flattenTemplate(template: Template): { texts: string[]; slots: S
     } else if ('slot' in node) {
       texts.push(text);
       slots.push(node);
-      text = '';
+      text = ('suffix' in node && node.suffix) || '';
     } else {
       const isArray = Array.isArray(node);
       let separator = '';

@@ -2,6 +2,7 @@ import { NotifyError, type Place } from '../../base/notify-error.js';
 import { columnId, type TableShape } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import { includedFieldsOf } from './fit-entry.js';
+import { hiddenNames } from './fit-hidden.js';
 import { metadataTargets } from './fit-metadata.js';
 import { variableOf } from './fit-topic.js';
 import { type KnownColumn, type Meaning, meantBy, namesIn } from './meaning.js';
@@ -29,6 +30,16 @@ export function referencesOf(entry: EntryConfig, meaning: Meaning): Reference[] 
       const place = () => entry.locate(['includeMetadata', index, 'propertyPath']);
       return step === undefined ? [] : { written: step, column, place };
     }),
+    ...hiddenNames(entry).map(({ name, path }) => named(name, path)),
+    ...(entry.whenChanged ?? []).map((name, index) => named(name, ['whenChanged', index])),
+    ...(entry.payloadField === undefined ? [] : [named(entry.payloadField, ['payloadField'])]),
+    ...(entry.headers ?? []).flatMap(({ name: header, parts }) =>
+      parts.flatMap((part) =>
+        typeof part === 'string' || variableOf(part.name, meaning)
+          ? []
+          : named(part.name, ['headers', header], part.offset),
+      ),
+    ),
   ];
 }
 

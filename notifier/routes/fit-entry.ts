@@ -4,8 +4,11 @@ import { NotifyError } from '../../base/notify-error.js';
 import { FilterError } from '../../filters/index.js';
 import { columnId, type TableShape, tableLabel } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
+import { type FittedHeader, OPERATION } from '../messages/header-encoder.js';
+import type { Origin } from '../messages/message-template.js';
 import type { Field } from '../messages/template.js';
-import { variableOf } from './fit-topic.js';
+import { isExcluded, maskOf } from './fit-hidden.js';
+import { constantOf, variableOf } from './fit-topic.js';
 import { follow, type Meaning, meantBy, wasAddedAs } from './meaning.js';
 import { View } from './view.js';
 
@@ -13,20 +16,55 @@ type Unavailable = NonNullable<TableShape['unavailable']>[number];
 
 /** The columns that an entry's messages show, in table order. With `partial`, those that cannot be had are left out. */
 export function includedFieldsOf(
-  entry: Pick<EntryConfig, 'includedFields' | 'locate'>,
+  entry: Pick<EntryConfig, 'includedFields' | 'excludedFields' | 'locate'>,
   shape: TableShape,
   meaning: Meaning,
   partial = false,
 ): Field[] {
   const fields = fieldsOf(shape);
-  if (entry.includedFields.length === 0) return fields;
+  const allowed = fields.filter((field) => !isExcluded(entry, field, meaning));
+  if (entry.includedFields.length === 0) return allowed;
   const included = new Set<Field>();
   for (const [position, name] of entry.includedFields.entries()) {
     const field = findField('includedFields', name, fields, shape, meaning);
     if (!(field instanceof NotifyError)) included.add(field);
     else if (!partial) throw field.at(entry.locate(['includedFields', position]));
   }
-  return fields.filter((field) => included.has(field));
+  return allowed.filter((field) => included.has(field));
+}
+
+/** A table's shape, and the fields of it that an entry's messages show. */
+interface Shown {
+  readonly shape: TableShape;
+  readonly meaning: Meaning;
+  readonly fields: readonly Field[];
+}
+
+/** The field that a topic, a header or `payloadField` names. Only one that the entry shows anyway will do. */
+export function shownField(
+  entry: EntryConfig,
+  path: readonly [key: string, ...string[]],
+  { name, offset }: { readonly name: string; readonly offset?: number },
+  { shape, meaning, fields }: Shown,
+): Field {
+  const place = entry.locate(path, offset);
+  const field = findField(path[0], name, fieldsOf(shape), shape, meaning);
+  if (field instanceof NotifyError) throw field.at(place);
+  const shown = fields.find(({ index }) => index === field.index);
+  const isTopic = path[0] === 'topic';
+  const [quoted, user] = [JSON.stringify(field.name), isTopic ? 'the topic' : `"${path[0]}"`];
+  const refuse = (message: string, remedy: string) =>
+    new NotifyError({ code: 'TOPIC_FIELD_EXCLUDED', message, remedy: `${remedy}, or take it out of ${user}.`, place });
+  if (shown && isTopic && maskOf(entry, field, meaning)?.constant !== undefined) {
+    throw refuse(
+      `The field ${quoted} is masked by a constant, so different rows would get the same topic`,
+      'Remove its "constant", which gives a hash',
+    );
+  }
+  if (shown) return shown;
+  const isHidden = isExcluded(entry, field, meaning);
+  const message = `${isTopic ? 'The topic' : user} would show the field ${quoted}, which "${isHidden ? 'ex' : 'in'}cludedFields" leaves out`;
+  throw refuse(message, isHidden ? 'Move it to "maskedFields"' : 'Add it to "includedFields"');
 }
 
 /** The columns that an entry's topic names, in its order. */
@@ -34,20 +72,46 @@ export function topicFieldsOf(
   entry: EntryConfig,
   shape: TableShape,
   meaning: Meaning,
-  included: readonly Field[],
+  fields: readonly Field[],
 ): Field[] {
-  return entry.topicTemplate.fields.flatMap(({ name, offset }) => {
-    if (variableOf(name, meaning)) return [];
-    const field = findField('topic', name, fieldsOf(shape), shape, meaning);
-    if (field instanceof NotifyError) throw field.at(entry.locate(['topic'], offset));
-    if (included.some(({ index }) => index === field.index)) return field;
-    throw new NotifyError({
-      code: 'TOPIC_FIELD_EXCLUDED',
-      message: `The topic would show the field ${JSON.stringify(field.name)}, which "includedFields" leaves out`,
-      remedy: 'Add it to "includedFields", or take it out of the topic.',
-      place: entry.locate(['topic'], offset),
+  return entry.topicTemplate.fields.flatMap((field) =>
+    variableOf(field.name, meaning) ? [] : shownField(entry, ['topic'], field, { shape, meaning, fields }),
+  );
+}
+
+/** Without `shown`, only the headers that need no row. */
+export function headersOf(
+  entry: EntryConfig,
+  origin: Origin,
+  meaning: Meaning | undefined,
+  shown?: Shown,
+): FittedHeader[] {
+  return (entry.headers ?? []).flatMap(({ name, parts: written }) => {
+    const parts = written.flatMap((part): FittedHeader['parts'] => {
+      if (typeof part === 'string') return [part];
+      const variable = variableOf(part.name, meaning);
+      if (variable) return [constantOf(variable, origin) ?? OPERATION];
+      return shown ? [shownField(entry, ['headers', name], part, shown)] : [];
     });
+    return parts.length === written.length ? { name, parts } : [];
   });
+}
+
+/** The columns of `whenChanged`. With `partial` and one that cannot be had, none: any update may then be one to send. */
+export function watchedFieldsOf(
+  entry: EntryConfig,
+  shape: TableShape,
+  meaning: Meaning,
+  partial: boolean,
+): Field[] | undefined {
+  const fields: Field[] = [];
+  for (const [position, name] of entry.whenChanged?.entries() ?? []) {
+    const field = findField('whenChanged', name, fieldsOf(shape), shape, meaning);
+    if (!(field instanceof NotifyError)) fields.push(field);
+    else if (partial) return undefined;
+    else throw field.at(entry.locate(['whenChanged', position]));
+  }
+  return entry.whenChanged && fields;
 }
 
 /** The entry's view of the table. A mistake in its filter is placed in its file. */
@@ -71,7 +135,7 @@ function fieldNameAt(source: string, offset: number): string {
   return quoted?.replaceAll('``', '`') ?? bare;
 }
 
-function fieldsOf(shape: TableShape): Field[] {
+export function fieldsOf(shape: TableShape): Field[] {
   return shape.columns.map((column, index) => ({ ...column, index }));
 }
 

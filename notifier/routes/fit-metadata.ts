@@ -1,9 +1,11 @@
 import { NotifyError } from '../../base/notify-error.js';
 import { columnId } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
+import { hasRowObjects } from '../messages/message-template.js';
 import { type PathStep, parsePropertyPath } from '../messages/parse-property-path.js';
 import type { FittedMetadata } from '../messages/property-path.js';
 import type { Field } from '../messages/template.js';
+import { isExcluded, type Suspects } from './fit-hidden.js';
 import { type KnownColumn, type Meaning, meantBy, wasAddedAs } from './meaning.js';
 
 /** An item of `includeMetadata`, with the column that its path leads into, if any. */
@@ -17,9 +19,11 @@ export interface MetadataTarget {
 }
 
 /** The columns that the entry's messages had when it was applied, which is what `fields[…]` counts. */
-function shownColumns({ includedFields }: EntryConfig, meaning: Meaning): readonly KnownColumn[] {
-  const ids = new Set(includedFields.map((name) => meantBy(name, meaning)?.id));
-  return ids.size === 0 ? meaning.columns : meaning.columns.filter(({ id }) => ids.has(id));
+function shownColumns(entry: EntryConfig, meaning: Meaning): readonly KnownColumn[] {
+  const ids = new Set(entry.includedFields.map((name) => meantBy(name, meaning)?.id));
+  return meaning.columns.filter(
+    (column) => (ids.size === 0 || ids.has(column.id)) && !isExcluded(entry, column, meaning),
+  );
 }
 
 export function metadataTargets(entry: EntryConfig, meaning: Meaning): MetadataTarget[] {
@@ -30,10 +34,11 @@ export function metadataTargets(entry: EntryConfig, meaning: Meaning): MetadataT
       const overwrites = part === 'afterValue' || part === 'beforeValue';
       return { steps, step, column: shownColumns(entry, meaning)[step], overwrites };
     }
-    if (entry.recordFormat !== 'row' || (key !== 'before' && key !== 'after') || typeof step !== 'string')
-      return { steps };
-    const column = [...meaning.columns, ...meaning.former].find(({ name }) => name === step);
-    return { steps, step, column, overwrites: true };
+    const isInRow = hasRowObjects(entry) && (key === 'before' || key === 'after');
+    const written = entry.recordFormat === 'flat' ? key : isInRow ? step : undefined;
+    if (typeof written !== 'string') return { steps };
+    const column = [...meaning.columns, ...meaning.former].find(({ name }) => name === written);
+    return { steps, step: written, column, overwrites: true };
   });
 }
 
@@ -49,11 +54,7 @@ export function overwrittenFields(targets: readonly MetadataTarget[], fields: re
 }
 
 /** The fields that may hold the values of an overwritten column that is gone, as after a rename by a rebuild. */
-export function findSuspects(
-  entry: EntryConfig,
-  meaning: Meaning,
-  fields: readonly Field[],
-): { readonly fields: readonly Field[]; readonly error: NotifyError } | undefined {
+export function findSuspects(entry: EntryConfig, meaning: Meaning, fields: readonly Field[]): Suspects | undefined {
   const targets = metadataTargets(entry, meaning);
   const shown = new Set(shownColumns(entry, meaning).map(({ id }) => id));
   const present = new Set(fields.map(columnId));
@@ -80,7 +81,10 @@ export function fitMetadata(entry: EntryConfig, meaning: Meaning, fields: readon
   return entry.includeMetadata.map((item, index) => {
     const target = targets[index] as MetadataTarget;
     const { steps, step, column } = target;
-    const via = (...others: PathStep[]) => ({ ...item, paths: others.map((other) => steps.with(1, other)) });
+    const via = (...others: PathStep[]) => ({
+      ...item,
+      paths: others.map((other) => steps.with(entry.recordFormat === 'flat' ? 0 : 1, other)),
+    });
     if (step === undefined) return item;
     const covered = coveredBy(target, fields);
     if (typeof step === 'string') return covered.length > 0 ? via(...covered.map(({ name }) => name)) : item;

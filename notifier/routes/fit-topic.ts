@@ -1,7 +1,7 @@
 import { NotifyError } from '../../base/notify-error.js';
 import { MAX_TOPIC_BYTES, TWO_FIELDS, type Variable, variableNamed } from '../config/parse-topic.js';
 import type { EntryConfig, TopicField, TopicTemplate } from '../config/types.js';
-import type { Origin } from '../messages/message-template.js';
+import { hasOwnEnvelope, type Origin } from '../messages/message-template.js';
 import { topicText } from '../values/topic-text.js';
 import { type Meaning, meantBy } from './meaning.js';
 
@@ -75,5 +75,9 @@ function fill(entry: EntryConfig, textOf: (name: string) => string | undefined):
     text = value === undefined ? after : text + value + after;
   }
   texts.push(text);
-  return { texts, fields, eventsTopic: fields.length > 0 ? `${beforeLevel}_events` : text };
+  if (fields.length > 0) return { texts, fields, eventsTopic: `${beforeLevel}_events` };
+  if (hasOwnEnvelope(entry)) return { texts, fields, eventsTopic: text };
+  // Kafka takes no "/".
+  const hasLevels = !entry.keyed || text.includes('/');
+  return { texts, fields, eventsTopic: hasLevels ? `${text}/_events` : `${beforeLevel ?? `${text}.`}_events` };
 }

@@ -42,7 +42,19 @@ export function isLiveView(
   if (entry.topicTemplate.fields.some(({ name }) => variableOf(name, meaning) === '$operation')) {
     throw refuse('topic', 'one topic for each row', 'Take {$operation} out of the topic');
   }
-  if (entry.triggers.length < 3) throw refuse('triggers', 'all three triggers', 'Remove "triggers"');
+  if (entry.triggers.length < 3)
+    throw refuse(
+      'triggers',
+      'all three triggers',
+      entry.payloadField ? 'List them in "triggers"' : 'Remove "triggers"',
+    );
+  if (entry.whenChanged) {
+    throw refuse(
+      'whenChanged',
+      'every update of the fields that it shows',
+      'Use "includedFields" and "skipUnchanged" in place of "whenChanged"',
+    );
+  }
   if (entry.qos === 0) throw refuse('QoS', 'QoS 1 or 2', 'Raise "QoS"');
   if (shape.hasDeferrableKey) {
     throw refuse('retain', 'a key that is not DEFERRABLE', 'Make the key NOT DEFERRABLE or remove "retain"');

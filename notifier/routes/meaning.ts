@@ -11,6 +11,8 @@ export interface Meaning {
   readonly columns: readonly KnownColumn[];
   /** Names that the table did not have then: those of earlier contents of the file, and those that a job has met since. */
   readonly former: readonly KnownColumn[];
+  /** Earlier names that other columns have taken since. Only hiding goes by them. */
+  readonly displaced?: readonly KnownColumn[];
 }
 
 /** What contents mean that are applied while the table has `shape`. */
@@ -22,7 +24,9 @@ export function meaningOf(shape: TableShape, earlier?: Meaning): Meaning {
   }));
   const names = new Set(columns.map(({ name }) => name));
   const known = earlier ? [...earlier.columns, ...earlier.former] : [];
-  return { columns, former: known.filter(({ name }) => !names.has(name)) };
+  const all = [...known.filter(({ name }) => names.has(name)), ...(earlier?.displaced ?? [])];
+  const displaced = all.filter((old) => !columns.some(({ name, id }) => name === old.name && id === old.id));
+  return { columns, former: known.filter(({ name }) => !names.has(name)), ...(displaced.length > 0 && { displaced }) };
 }
 
 export function meantBy(name: string, { columns, former }: Meaning): KnownColumn | undefined {
@@ -38,7 +42,7 @@ export function follow<C extends Column>(name: string, meaning: Meaning, columns
 }
 
 /** Whether a column came to its table under this name, which `newColumnId` keeps in its id. */
-export function wasAddedAs(column: Column, name: string): boolean {
+export function wasAddedAs(column: Pick<Column, 'id' | 'name'>, name: string): boolean {
   const id = columnId(column);
   return id === name || id.replace(/#\d+$/, '') === name;
 }

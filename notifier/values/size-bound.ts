@@ -15,9 +15,13 @@ const VALUE_SLACK_BYTES = 16;
 /** Covers an array element's quotes and its year's sign, `f` becoming `false`, or money's ten decimals. */
 const ELEMENT_SLACK_BYTES = 9;
 
+export function storedLength(row: RowImage, column: number): number {
+  return (row.ends[column] as number) - (row.starts[column] as number);
+}
+
 /** Costs nothing, but is several times too large. */
 export function quickBound(row: RowImage, column: number): number {
-  return WORST_GROWTH * ((row.ends[column] as number) - (row.starts[column] as number)) + VALUE_SLACK_BYTES;
+  return WORST_GROWTH * storedLength(row, column) + VALUE_SLACK_BYTES;
 }
 
 /** Reads the value once, so that one of 50 MB gets a buffer of about its size and not one of 300 MB. */

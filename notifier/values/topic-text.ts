@@ -18,7 +18,7 @@ const HEX_DIGITS = Buffer.from('0123456789ABCDEF');
 const IS_PLAIN = Uint8Array.from({ length: 0x100 }, (_, byte) =>
   Number(byte >= 0x20 && byte < 0x7f && !'%/+#'.includes(String.fromCharCode(byte))),
 );
-const NUMBER = /^-?(\d+(\.\d+)?(e[+-]?\d+)?|Infinity)$/;
+export const NUMBER = /^-?(\d+(\.\d+)?(e[+-]?\d+)?|Infinity)$/;
 const REWRITTEN_KINDS: readonly ColumnType['kind'][] = ['date', 'timestamp', 'timestamptz', 'binary'];
 
 /** At least as much as `writeTopicValue` touches for a value that is stored in `length` bytes. */

@@ -8,6 +8,7 @@ import { type ByteWriter, copyBytes, isDigit, SPACE, writeAscii } from './byte-w
 import { writeDateTime } from './date-time.js';
 import { writeJsonString } from './json-string.js';
 import { moneyWriter } from './money.js';
+import { closeBound } from './size-bound.js';
 import { writeUtf8 } from './utf8.js';
 
 type NumberFormat = EntryConfig['numberFormat'];
@@ -89,6 +90,20 @@ export function jsonWriters(type: ColumnType, numberFormat: NumberFormat): Value
 /** Writes values for a record buffer: as in JSON but unquoted, and binary values as their bytes. */
 export function plainWriters(type: ColumnType, numberFormat: NumberFormat): ValueWriters {
   return byTag({ text: plainWriter(type, numberFormat), integer: copyBytes, float: copyBytes, bytes: copyBytes });
+}
+
+/** The same, but text and JSON exactly as they are stored. */
+export function rawWriters(type: ColumnType): ValueWriters {
+  const text = ['text', 'json', 'any'].includes(type.kind) ? copyBytes : plainWriter(type, 'number');
+  return byTag({ text, integer: copyBytes, float: copyBytes, bytes: copyBytes });
+}
+
+/** What `writeValue` would write. It may be a view of the row. */
+export function valueBytes(writers: ValueWriters, row: RowImage, column: number, type: ColumnType): Buffer {
+  const isCopy = writers[(row.tags[column] as number) & TAG_MASK] === copyBytes;
+  if (isCopy) return row.bytes.subarray(row.starts[column], row.ends[column]);
+  const target = Buffer.allocUnsafe(closeBound(row, column, type));
+  return target.subarray(0, writeValue(writers, row, column, target, 0));
 }
 
 /** Writes one value that is not NULL. */

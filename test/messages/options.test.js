@@ -99,9 +99,7 @@ test('an error message goes out whatever the triggers, with the metadata', () =>
   const { sent, out } = collector();
   const entry = entryOf({ triggers: ['insert'], qos: 2, includeMetadata: metadata(['site', 4], ['fields[0].u', 1]) });
   renderError(
-    entry,
-    ORIGIN,
-    entry.topicTemplate.eventsTopic,
+    { entry, origin: ORIGIN, topic: entry.topicTemplate, headers: [] },
     changeOf({ after: NORTH }),
     { code: 'GAP', message: 'a "b"', data: { bytes: 9 } },
     out,

@@ -23,12 +23,14 @@ export class LiveRows {
   isPartial = false;
   readonly #messages = new Map<string, { readonly payload: string; row?: Row | undefined }>();
   readonly #changed: () => void;
+  readonly #isFlat: boolean;
   readonly #client: Promise<MqttClient | undefined>;
   #characters = 0;
   #sorted: string[] | undefined;
 
   constructor(broker: string, topics: Topics, login: Login | undefined, changed: () => void) {
     this.#changed = changed;
+    this.#isFlat = topics.isFlat === true;
     this.#client = this.#connect(broker, topics, login).catch(() => void this.#enter('unreachable'));
   }
 
@@ -41,7 +43,7 @@ export class LiveRows {
     this.#sorted ??= [...this.#messages.keys()].sort(ORDER.compare);
     return this.#sorted.slice(0, count).flatMap((topic) => {
       const message = this.#messages.get(topic);
-      if (message) message.row ??= readRow(message.payload);
+      if (message) message.row ??= readRow(message.payload, this.#isFlat);
       return message?.row ?? [];
     });
   }

@@ -3,6 +3,9 @@ export type Row = ReadonlyMap<string, string | null>;
 
 interface Message {
   readonly operation?: string;
+  readonly op?: string;
+  readonly specversion?: string;
+  readonly data?: Message;
   readonly fields?: readonly { readonly fieldName: string; readonly afterValue?: unknown }[];
   readonly after?: object;
   readonly recordBuffer?: { readonly afterValue: string };
@@ -17,12 +20,16 @@ const json = JSON as unknown as {
 const textOf = (value: unknown) => (value === null || typeof value === 'string' ? value : JSON.stringify(value));
 
 /** The row that a message of any record format leaves in its view, if it does. Numbers keep their digits. */
-export function readRow(payload: string): Row | undefined {
+export function readRow(payload: string, isFlat = false): Row | undefined {
   try {
-    const { operation, fields, after, recordBuffer } = json.parse(payload, (_key, value, { source }) =>
+    const whole = json.parse(payload, (_key, value, { source }) =>
       typeof value === 'number' ? json.rawJSON(source) : value,
     );
-    if (operation === 'delete') return undefined;
+    const flat = () => ({ after: payload.trimStart().startsWith('{') ? whole : undefined });
+    const { operation, op, fields, after, recordBuffer }: Message = isFlat
+      ? flat()
+      : (whole.specversion && whole.data) || whole;
+    if (operation === 'delete' || op === 'd') return undefined;
     if (recordBuffer?.afterValue) return bufferRow(recordBuffer.afterValue);
     const pairs = after ? Object.entries(after) : fields?.map((field) => [field.fieldName, field.afterValue] as const);
     if (pairs) return new Map(pairs.map(([name, value]) => [name, textOf(value ?? null)]));

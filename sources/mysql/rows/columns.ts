@@ -43,6 +43,8 @@ export interface ColumnDefinition {
   readonly isUnsigned: boolean;
   readonly charset: string;
   readonly labels: readonly string[];
+  /** The decimals of a DECIMAL, a DATETIME or a TIMESTAMP. */
+  readonly decimals?: number | undefined;
   /** The decimals of a DOUBLE(M,D). */
   readonly scale?: number | undefined;
 }
@@ -55,11 +57,15 @@ export function shapeOf({ schema, name }: TableName, columns: readonly ColumnDef
   };
 }
 
-function typeOf({ family, size, isUnsigned, charset, labels }: ColumnDefinition): ColumnType {
+function typeOf({ family, size, isUnsigned, charset, labels, decimals = 0 }: ColumnDefinition): ColumnType {
   switch (family) {
     case 'integer':
-      if (size === 8) return { kind: isUnsigned ? 'decimal' : 'bigint' };
+      if (size === 8) return isUnsigned ? { kind: 'decimal', isInteger: true } : { kind: 'bigint' };
       return { kind: size === 4 && isUnsigned ? 'bigint' : 'smallint' };
+    case 'decimal':
+    case 'datetime':
+    case 'timestamp':
+      return { ...PLAIN_TYPES[family], scale: decimals };
     case 'bit':
       return size === 1 ? { kind: 'boolean' } : { kind: 'text', typeName: 'bit' };
     case 'enum':

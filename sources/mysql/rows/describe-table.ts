@@ -106,6 +106,7 @@ function declaredColumn(
     family: isJson ? 'jsonText' : family,
     keyPosition,
     size: INTEGER_BYTES[word] ?? Number(length ?? 0),
+    decimals: Number((family === 'decimal' ? scale : length) ?? 0),
     isUnsigned: family === 'integer' && type.includes(' unsigned'),
     charset: collation?.split('_')[0] ?? 'binary',
     labels: Array.from(type.matchAll(/'((?:[^']|'')*)'/g), ([, label = '']) =>

@@ -146,6 +146,7 @@ export function readTableMap(
       family: family === 'text' && charset === 'binary' ? 'binary' : family,
       keyPosition: key.indexOf(index) + 1,
       size,
+      decimals: logged.decimals,
       isUnsigned: NUMBERS.includes(family) && signs.shift() === '1',
       charset,
       labels: hasLabels ? (labels[family].shift() ?? []).map((label) => decode(label, writeText)) : [],

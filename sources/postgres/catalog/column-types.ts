@@ -33,6 +33,7 @@ interface TypeRow {
   readonly name: string;
   /** Of a domain, else 0. */
   readonly base: number;
+  readonly modifier?: number;
   /** Of an array, else 0. */
   readonly element: number;
   readonly delimiter: string;
@@ -45,7 +46,7 @@ const TYPES = `
     SELECT unnest($1::oid[])
     UNION SELECT unnest(ARRAY[t.typbasetype, t.typelem]) FROM needed JOIN pg_type t USING (oid)
   )
-  SELECT oid, typname AS name, typbasetype AS base, typdelim AS delimiter,
+  SELECT oid, typname AS name, typbasetype AS base, typtypmod AS modifier, typdelim AS delimiter,
     CASE WHEN typoutput = 'pg_catalog.array_out'::regproc THEN typelem ELSE 0 END AS element,
     CASE WHEN typtype = 'e' THEN
       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = needed.oid ORDER BY enumsortorder) END AS labels
@@ -76,14 +77,19 @@ export class ColumnTypes {
     }
   }
 
-  typeOf(oid: number, isNondeterministic = false): ColumnType {
+  typeOf(oid: number, isNondeterministic = false, modifier = -1): ColumnType {
     const row = this.#rows.get(oid);
-    if (row?.base) return this.typeOf(row.base, isNondeterministic);
+    if (row?.base) return this.typeOf(row.base, isNondeterministic, row.modifier);
     if (row?.labels) return { kind: 'enum', labels: row.labels };
-    if (row?.element) return { kind: 'array', element: this.typeOf(row.element), delimiter: row.delimiter };
+    if (row?.element)
+      return { kind: 'array', element: this.typeOf(row.element, false, modifier), delimiter: row.delimiter };
     if (oid === MONEY) return { kind: 'money', scale: this.#moneyScale };
     if (oid === JSONB) return { kind: 'json', isBinary: true };
-    if (KINDS[oid] || !row) return { kind: KINDS[oid] ?? 'text', ...(isNondeterministic && { isNondeterministic }) };
+    const kind = KINDS[oid];
+    // A numeric's modifier is 4 more than its precision and an 11-bit signed scale.
+    if (modifier >= 0 && kind === 'decimal') return { kind, scale: ((modifier - 4) << 21) >> 21 };
+    if (modifier >= 0 && (kind === 'time' || kind === 'timestamp')) return { kind, scale: modifier };
+    if (kind || !row) return { kind: kind ?? 'text', ...(isNondeterministic && { isNondeterministic }) };
     if (row.name === 'citext') return { kind: 'text', caseFolding: this.#caseFolding ?? 'ascii' };
     return { kind: oid === TIMETZ ? 'time' : 'text', typeName: row.name };
   }

@@ -14,6 +14,7 @@ export const GENERATED_COLUMNS_VERSION = 18;
 interface SentColumn {
   readonly name: string;
   readonly typeOid: number;
+  readonly typeModifier?: number;
   readonly known: KnownColumn | undefined;
   /** Its values in the change at hand, if it is an enum that may have changed. */
   readonly labels?: readonly string[];
@@ -160,9 +161,9 @@ export class ShapeReader {
     };
   }
 
-  #typeOf({ typeOid, known, labels = [] }: SentColumn, now: Definition | undefined): Column['type'] {
+  #typeOf({ typeOid, typeModifier, known, labels = [] }: SentColumn, now: Definition | undefined): Column['type'] {
     const present = now?.columns.find(({ number }) => number === known?.number);
-    const type = this.#options.types.typeOf(typeOid, present?.isNondeterministic);
+    const type = this.#options.types.typeOf(typeOid, present?.isNondeterministic, typeModifier);
     if (type.kind !== 'enum') return type;
     const fitting = [type.labels, known?.formerLabels].find((all) => labels.every((label) => all?.includes(label)));
     return { ...type, labels: fitting ?? type.labels };

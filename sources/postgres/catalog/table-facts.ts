@@ -32,6 +32,8 @@ export interface ColumnFacts {
   readonly number: number;
   readonly name: string;
   readonly typeOid: number;
+  /** `atttypmod`. */
+  readonly typeModifier?: number;
   readonly isNondeterministic: boolean;
   /** `attgenerated`: not, stored or virtual. */
   readonly generated: '' | 's' | 'v';
@@ -125,6 +127,7 @@ export async function findTable(catalog: CatalogConnection, request: TableReques
 export function columnsQuery(oid: string): string {
   return `(SELECT coalesce(json_agg(facts), '[]') FROM (
     SELECT a.attnum AS number, a.attname AS name, a.atttypid::int8 AS "typeOid", a.attgenerated AS generated,
+      a.atttypmod AS "typeModifier",
       EXISTS (SELECT FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic) AS "isNondeterministic",
       coalesce(array_position(k.conkey, a.attnum), 0) AS "keyPosition",
       coalesce(k.condeferrable, false) AS "hasDeferrableKey", a.xmin::text::int8 AS version

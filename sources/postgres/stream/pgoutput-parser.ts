@@ -35,7 +35,12 @@ export interface Begin {
 export interface Relation extends TableName {
   readonly oid: number;
   readonly hasFullIdentity: boolean;
-  readonly columns: readonly { readonly name: string; readonly typeOid: number; readonly inIdentity: boolean }[];
+  readonly columns: readonly {
+    readonly name: string;
+    readonly typeOid: number;
+    readonly typeModifier: number;
+    readonly inIdentity: boolean;
+  }[];
 }
 
 /** For a domain, the name is its base type's. The schema is empty for a built-in type. */
@@ -105,8 +110,7 @@ export function parseRelation(bytes: Buffer): Relation {
   const hasFullIdentity = fields.uint(1) === IDENTITY_FULL;
   const columns = Array.from({ length: fields.uint(2) }, () => {
     const column = { inIdentity: (fields.uint(1) & 1) === 1, name: fields.text(), typeOid: fields.uint(4) };
-    fields.skip(4);
-    return column;
+    return { ...column, typeModifier: fields.uint(4) | 0 };
   });
   return { ...table, hasFullIdentity, columns };
 }
