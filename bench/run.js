@@ -15,6 +15,7 @@ import { columnarLoadCases } from './cases/columnar-loads.js';
 import { embeddedCases } from './cases/embedded.js';
 import { existingRowsCases } from './cases/existing-rows.js';
 import { fileLoadCases } from './cases/file-loads.js';
+import { formatCases } from './cases/formats.js';
 import { idleCase } from './cases/idle.js';
 import { ingestionCases } from './cases/ingestion.js';
 import { kafkaLoadCases } from './cases/kafka-loads.js';
@@ -41,6 +42,7 @@ import { formatTargets } from './targets.js';
 
 const CASES = [
   ...backlogCases,
+  ...formatCases,
   latencyCase,
   sqliteBacklogCase,
   ...mysqlCases,

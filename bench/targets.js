@@ -45,6 +45,11 @@ function listTargets(results) {
     ...latency('median', 'medianMs'),
     ...latency('99th percentile', 'p99Ms'),
     ['1,000 entries, rate ÷ one entry', 1 / against('many-entries', 'dbnotify-1000-entries'), atLeast(0.7)],
+    ...['flat', 'debezium', 'cloudevents', 'payload'].map((format) => [
+      `Format ${format}, rate ÷ default`,
+      1 / against('formats', `dbnotify-${format}`),
+      atLeast(0.85),
+    ]),
     [
       'SQLite backlog, rate ÷ PostgreSQL',
       of('sqlite', 'dbnotify', 'rate') / of('backlog-qos1', 'dbnotify', 'rate'),

@@ -44,8 +44,19 @@ function runBrokers() {
 }
 
 function runMysql(version) {
-  const options = { cwd: root, env: { ...fullEnv, DBNOTIFY_TEST_MYSQL: version }, stdio: 'inherit' };
-  const args = ['test', '--', 'test/mysql/', 'migrations/random', '--test-name-pattern=mysql|on MySQL'];
+  const options = {
+    cwd: root,
+    env: { ...fullEnv, DBNOTIFY_TEST_MYSQL: version, DBNOTIFY_TEST_DEBEZIUM: 'mysql' },
+    stdio: 'inherit',
+  };
+  const args = [
+    'test',
+    '--',
+    'test/mysql/',
+    'migrations/random',
+    'kafka/debezium',
+    '--test-name-pattern=mysql|on MySQL',
+  ];
   return spawnSync('npm', args, options).status === 0;
 }
 

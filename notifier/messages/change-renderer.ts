@@ -119,7 +119,7 @@ export class ChangeRenderer {
     address.deletesKey = isDelete && entry.keyed;
     address.retain = entry.retain && (kind.isEmpty || !(isDelete && isLiveView));
     address.headers = this.#headersOf(kind, change, row, isLast);
-    const isFollowed = entry.recordFormat === 'debezium' && !address.nullKey;
+    const isFollowed = entry.recordFormat === 'debezium';
     address.tombstone = !address.deletesKey ? undefined : kind.isEmpty ? 'instead' : isFollowed ? 'after' : undefined;
     if (kind.isEmpty) {
       out.send(address, out.start);

@@ -56,6 +56,7 @@ function decimalWriter(scale: number | undefined, { numberFormat }: ValueStyle):
     if (scale !== undefined)
       return writeUnscaled(source, start, Math.max(start + 1, end + Math.min(scale, 0)), target, at);
     const point = source.subarray(start, end).indexOf(POINT);
+    while (point >= 0 && source[end - 1] === ZERO) end--;
     at = writeAscii(`{"scale":${point < 0 ? 0 : end - start - point - 1},"value":`, target, at);
     return writeAscii('}', target, writeUnscaled(source, start, end, target, at));
   };
@@ -135,18 +136,19 @@ function timeInUtc(text: string): string {
   return `"${clock}${/\.\d+/.exec(text)?.[0] ?? ''}Z"`;
 }
 
-/** Little-endian bytes. */
-function bitsOf(text: string): string {
+/** Little-endian bytes. Only from MySQL do they include the high zeros. */
+function bitsOf(text: string, { connector }: ValueStyle): string {
   const hex = BigInt(`0b0${text}`).toString(16);
-  return `"${Buffer.from(hex.padStart(2 * Math.ceil(text.length / 8), '0'), 'hex')
+  const bitCount = connector === 'mysql' ? text.length : text.replace(/^0+/, '').length;
+  return `"${Buffer.from(hex.padStart(2 * Math.ceil(bitCount / 8), '0'), 'hex')
     .reverse()
     .toString('base64')}"`;
 }
 
-function namedWriter({ typeName }: ScalarType): ByteWriter {
+function namedWriter({ typeName }: ScalarType, style: ValueStyle): ByteWriter {
   if (typeName === 'interval') return fromText((text) => (text.endsWith('y') ? 'null' : String(microsOf(text))));
-  if (typeName === 'bit') return fromText((text) => (text.length === 1 ? String(text === '1') : bitsOf(text)));
-  return typeName === 'varbit' ? fromText(bitsOf) : writeJsonString;
+  if (typeName === 'bit') return fromText((text) => (text.length === 1 ? String(text === '1') : bitsOf(text, style)));
+  return typeName === 'varbit' ? fromText((text) => bitsOf(text, style)) : writeJsonString;
 }
 
 function debeziumWriter(type: ColumnType, style: ValueStyle): ByteWriter {
@@ -169,7 +171,7 @@ function debeziumWriter(type: ColumnType, style: ValueStyle): ByteWriter {
     case 'json':
       return writeJsonString;
     case 'text':
-      return namedWriter(type);
+      return namedWriter(type, style);
     default:
       return jsonWriter(type, 'number');
   }

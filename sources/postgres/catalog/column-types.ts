@@ -88,7 +88,7 @@ export class ColumnTypes {
     const kind = KINDS[oid];
     // A numeric's modifier is 4 more than its precision and an 11-bit signed scale.
     if (modifier >= 0 && kind === 'decimal') return { kind, scale: ((modifier - 4) << 21) >> 21 };
-    if (modifier >= 0 && (kind === 'time' || kind === 'timestamp')) return { kind, scale: modifier };
+    if (modifier >= 0 && kind?.startsWith('time')) return { kind, scale: modifier };
     if (kind || !row) return { kind: kind ?? 'text', ...(isNondeterministic && { isNondeterministic }) };
     if (row.name === 'citext') return { kind: 'text', caseFolding: this.#caseFolding ?? 'ascii' };
     return { kind: oid === TIMETZ ? 'time' : 'text', typeName: row.name };
