@@ -1,7 +1,13 @@
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { it } from 'node:test';
+import { captures, read } from '../docs/project-files.js';
+import { freePort } from '../support/folders.js';
 import { needs } from '../support/programs.js';
+import { createShop } from '../support/shop.js';
 import { waitUntil } from '../support/wait.js';
+import { startReceiver } from '../webhook/receiver.js';
 import { mosquittoFor, subscriberFor } from './pipeline.js';
 import { connectPublisher, message } from './plugin-driver.js';
 
@@ -45,4 +51,44 @@ it('any text reaches a subscriber as a user property, up to the limit of MQTT', 
   const old = await connectPublisher(t, { url, protocolVersion: 4 });
   await old.deliver([{ ...message(7), contentType: 'text/plain' }]);
   assert.deepEqual(await waitUntil(() => arrived[6], 'the message over 3.1.1'), { payload: '7' });
+});
+
+it('a broker carries headers, or check and the host both refuse the entry', needs('mosquitto'), async (t) => {
+  const [{ url }, receiver] = [await mosquittoFor(t), await startReceiver()];
+  t.after(receiver.close);
+  const hook = { type: 'webhook', url: receiver.url };
+  const refusing = [
+    [{ url, protocolVersion: 4 }, 'the connection is over MQTT 3.1.1'],
+    [{ embedded: true, brokerPort: await freePort() }, 'the embedded broker speaks MQTT 3.1.1'],
+    [{ type: 'lines', path: 'out.jsonl' }, 'does not declare that it carries headers'],
+    [{ ...hook, headers: { NOTE: 'ours' } }, 'it sets the header .{1,2}Note'],
+    [hook, 'it sets the header .{1,2}Webhook-Id', { 'Webhook-Id': '{id}' }],
+  ];
+  const cases = [[{ url }], [hook], ...refusing];
+  const shop = createShop(t, {
+    brokers: Object.fromEntries(cases.map(([settings], index) => [`b${index}`, settings])),
+    entries: cases.map(([, , headers = { Note: '{note}' }], index) => ({
+      brokerConnectionName: `b${index}`,
+      topic: `t${index}`,
+      headers,
+    })),
+    connections: { plugins: ['./lines.mjs'] },
+  });
+  writeFileSync(join(shop.configDir, 'lines.mjs'), captures(read('docs/plugins.md'), /```js\n(.*?)```/gs)[0]);
+  const { stdout, stderr } = await shop.command(['check']);
+  const { client } = await subscriberFor(t, url, '#', { protocolVersion: 5 });
+  const notes = [];
+  client.on('message', (_topic, _payload, { properties }) => notes.push(properties?.userProperties.Note));
+  const host = await shop.start().ready();
+  const note = '箱\r\n';
+  shop.add(1, { note });
+  for (const [, reason] of refusing) {
+    assert.match(stdout + stderr, new RegExp(reason));
+    await host.waitForLog(new RegExp(reason));
+  }
+  await host.waitUntil(() => notes.length > 0 && receiver.taken.length > 0, 'the other two');
+  assert.deepEqual([...notes, ...receiver.taken.map(({ headers }) => headers.note)].map(decodeURIComponent), [
+    note,
+    note,
+  ]);
 });
