@@ -109,7 +109,13 @@ export class Reconciler {
     files = this.#sorted();
     await this.#check.describe(files.filter(({ table, outcome }) => table && outcome.state === 'checking'));
     this.#follow(files);
-    const fitting = files.flatMap((file) => (outcomes.has(file) ? [] : this.#examine(file, outcomes)));
+    const examined = files.flatMap((file) => (outcomes.has(file) ? [] : this.#examine(file, outcomes)));
+    const unsafe = new Map(files.flatMap((file) => (file.glob ? [...this.#globs.checkHiding(file)] : [])));
+    const fitting = examined.filter(({ file }) => {
+      const outcome = unsafe.get(file);
+      if (outcome) outcomes.set(file, outcome);
+      return !outcome;
+    });
     const refused = refuseFiles(files, fitting);
 
     for (const capture of databases.all) {

@@ -104,9 +104,13 @@ export class TableCheck {
   /** Whether a running file's names mean columns that its table, as last seen, had under others. */
   hasRenames(file: TableFile | undefined): boolean {
     const { config, meaning } = file?.good ?? {};
+    const shape = this.lastSeen(config);
+    return Boolean(config && shape && meaning && renamesOf(config.entries, meaning, shape).length > 0);
+  }
+
+  lastSeen(config: TableFileConfig | undefined): TableShape | undefined {
     const capture = this.#captureOf(config);
-    const shape = config && capture && this.#stored.lastSeen(shapeKey(config, capture));
-    return Boolean(shape && meaning && renamesOf(config.entries, meaning, shape).length > 0);
+    return config && capture && this.#stored.lastSeen(shapeKey(config, capture));
   }
 
   /** While the database cannot answer, the shape last seen stands in, so that an edit still reaches the backlog. */

@@ -5,7 +5,8 @@ import { describeTable, tablePlace } from '../../notifier/check/describe-table.j
 import type { TableFileConfig } from '../../notifier/config/types.js';
 import type { DatabaseConfig } from '../../plugin/connection.js';
 import type { SourcePlugin, SourceSession } from '../../plugin/source.js';
-import { type TableName, tableKey } from '../../plugin/table.js';
+import { type Column, type TableName, tableKey } from '../../plugin/table.js';
+import { findSlips } from '../globs/hidden-fields.js';
 import type { NameCheck } from './check-names.js';
 import { expandGlob } from './expand-glob.js';
 import type { Findings } from './findings.js';
@@ -71,11 +72,14 @@ async function checkFiles(
   const { findings, names } = options;
   const tables = new Map<string, { readonly table: TableName; readonly file: TableFileConfig }>();
   const files: TableFileConfig[] = [];
+  const globs = new Map<TableFileConfig, readonly TableFileConfig[]>();
+  const columns = new Map<TableFileConfig, readonly Pick<Column, 'name'>[]>();
   for (const file of written) {
     const past = names.pastOf(file);
     const glob = past && (await expandGlob(file, { plugin, session, client }, past));
     files.push(...(glob?.members ?? [file]));
     if (!glob) continue;
+    globs.set(file, glob.members);
     names.addMembers(file, glob.members);
     findings.add(glob.errors);
     findings.add(glob.warnings, 'warning');
@@ -87,11 +91,17 @@ async function checkFiles(
       findings.add([shape.at(shape.code === 'NO_ANSWER' ? database.place : tablePlace(file))]);
       continue;
     }
-    names.fit(file, shape);
+    const { columns: meant, former } = names.fit(file, shape);
+    columns.set(file, [...shape.columns, ...(shape.unavailable ?? []), ...meant, ...former]);
     const refused = session.readRows ? [] : file.entries.filter((entry) => entry.includeExistingRecords);
     findings.add(refused.map(({ locate }) => existingRowsUnsupported(database).at(locate(['includeExistingRecords']))));
     const table = { schema: shape.schema, name: shape.name };
     if (!tables.has(tableKey(table))) tables.set(tableKey(table), { table, file });
+  }
+  for (const [file, members] of globs) {
+    const { warnings, refused } = findSlips(file, new Map(members.map((it) => [it, columns.get(it) ?? []])));
+    findings.add([...refused.values()]);
+    findings.add(warnings, 'warning');
   }
   return tables;
 }

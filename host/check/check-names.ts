@@ -63,7 +63,7 @@ export class NameCheck {
   }
 
   /** `config` is a file that was added, or else a job's view. */
-  fit(config: TableFileConfig, shape: TableShape): void {
+  fit(config: TableFileConfig, shape: TableShape): Meaning {
     const file = this.#files.get(config);
     const meaning = file ? meaningFor(file.bytes, shape, this.#good.get(file.name)) : this.#jobMeaning(config, shape);
     if (file) Object.assign(file, { meaning, table: shape });
@@ -71,6 +71,7 @@ export class NameCheck {
       config.entries[0]?.isOfGlob ? error.with({ message: `${shape.name}: ${error.message}` }) : error;
     this.#findings.add(everyMismatch(config, shape, meaning).map(named));
     this.#findings.add(renamesOf(config.entries, meaning, shape).map(named), 'warning');
+    return meaning;
   }
 
   /** Call it last, since only its table tells whether an entry is a live view. `parse` reads a last good version. */

@@ -42,7 +42,11 @@ export async function expandGlob(
     () => (session.readRows && session.listTables?.(true)) ?? Promise.reject(cannotGlob(plugin)),
   );
   if (listed instanceof NotifyError) return { members: [], errors: [listed.at(tablePlace(config))], warnings: [] };
-  const tables = reviewRoster(config, scope, listed, roster, { isApplied, hasRenames: () => false });
+  const tables = reviewRoster(config, scope, listed, roster, {
+    isApplied,
+    hasRenames: () => false,
+    hiddenIn: () => [],
+  });
   const included = tables.filter(({ isExcluded }) => !isExcluded);
   return {
     members: included.flatMap((table) => (holdOf(config, table) ? [] : memberConfig(config, table.name))),

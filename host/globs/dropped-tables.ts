@@ -51,6 +51,8 @@ export class DroppedTables {
       if (!other) return;
       await this.#parts.snapshots.inTurn(capture.journal, () => capture.readRows(other, undefined));
       for (const [member, goneAtMs] of members) this.#ends.set(member, { goneAtMs, head: capture.journal.head });
+      // A snapshot that could not be read has stored its start, and woken no one.
+      this.#parts.brokers.wake();
     } catch {
       // The members stay, which harms nothing, and the next pass asks again.
     } finally {

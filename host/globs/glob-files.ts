@@ -7,6 +7,7 @@ import type { RouteRegistry } from '../route-registry.js';
 import { DESCRIBE_DEADLINE_MS, outcomeOf, type TableCheck } from '../table-check.js';
 import { type Outcome, TableFile } from '../table-file.js';
 import type { DroppedTables } from './dropped-tables.js';
+import { findSlips, hasField, hiddenFields } from './hidden-fields.js';
 import {
   exclusionWarnings,
   globMistakes,
@@ -95,6 +96,29 @@ export class GlobFiles {
     return outcomes;
   }
 
+  /** Once the members' tables are described: the outcomes of those that might show a field which is meant to be hidden. */
+  checkHiding(file: TableFile): Map<TableFile, Outcome> {
+    const outcomes = new Map<TableFile, Outcome>();
+    const config = file.glob?.config;
+    if (!config || !file.roster) return outcomes;
+    const members = hiddenFields(config).length > 0 ? this.membersOf(file) : [];
+    const columns = new Map(members.map((member) => [member, this.#columnsOf(member)]));
+    const isKnown = members.every((it) => it.hold || it.outcome.state !== 'checking' || columns.get(it)?.length);
+    const { warnings, refused } = findSlips(config, columns);
+    for (const [member, error] of refused) {
+      if (member.holds(member.good?.bytes)) continue;
+      outcomes.set(member, isKnown ? { state: 'rejected', errors: [error] } : { state: 'checking' });
+    }
+    for (const table of file.roster.tables.filter(({ heirOf }) => heirOf)) {
+      const member = this.#parts.files.get(memberName(file.name, table.name));
+      const isWhole = table.heirOf?.hidden.every((name) => hasField(this.#columnsOf(member), name));
+      const error = isWhole ? undefined : holdOf(config, { ...table, renamedFrom: table.heirOf?.name });
+      if (member && error) outcomes.set(member, { state: 'rejected', errors: [error] });
+    }
+    file.warn([...exclusionWarnings(config, file.roster.tables), ...(isKnown ? warnings : [])], 'exclusion unused');
+    return outcomes;
+  }
+
   /** That of a running glob: applied if any of its tables is, and else what became of the first. */
   outcomeOf(file: TableFile, config: TableFileConfig): Outcome {
     const outcomes = this.membersOf(file).flatMap(({ outcome, goneAtMs }) => (goneAtMs === undefined ? outcome : []));
@@ -138,13 +162,14 @@ export class GlobFiles {
       const tables = reviewRoster(config, scope, listed, file.roster?.source === source ? file.roster : undefined, {
         isApplied: (table) => memberOf(table)?.good !== undefined,
         hasRenames: (table) => check.hasRenames(memberOf(table)),
+        hiddenIn: (table) =>
+          hiddenFields(config).flatMap(({ name }) => (hasField(this.#columnsOf(memberOf(table)), name) ? name : [])),
       });
       const roster = { source, ...scope, tables };
       if (JSON.stringify(roster) !== JSON.stringify(file.roster)) {
         file.roster = roster;
         changed();
       }
-      file.warn(exclusionWarnings(config, tables), 'exclusion unused');
     }
     const present = new Set(
       taken<RosterTable>(config, scope, file.roster?.tables ?? []).map((table) =>
@@ -165,6 +190,13 @@ export class GlobFiles {
       this.#context.log.info({ file: member.name }, 'config removed');
       changed();
     }
+  }
+
+  /** Under every name that they are known to have had. */
+  #columnsOf(member: TableFile | undefined): { readonly name: string }[] {
+    const shape = this.#parts.check.lastSeen(member?.candidate ?? member?.good?.config);
+    const { columns = [], former = [] } = member?.good?.meaning ?? {};
+    return [...(shape?.columns ?? []), ...(shape?.unavailable ?? []), ...columns, ...former];
   }
 
   /** Has a running version go on as a member of `glob`. */

@@ -21,6 +21,8 @@ export interface RosterTable extends ListedTable {
   readonly isLater?: boolean | undefined;
   /** It is held back, since it may be this guarded table under a new name. */
   readonly renamedFrom?: string | undefined;
+  /** It may be a member under a new name. It is held back unless it has these fields, which that one hid. */
+  readonly heirOf?: { readonly name: string; readonly hidden: readonly string[] } | undefined;
   /** It is held back, since this item of `excludedTables` may be a slip for it. */
   readonly meantBy?: string | undefined;
 }
@@ -37,6 +39,8 @@ export interface Members {
   isApplied(table: string): boolean;
   /** Whether the file's names mean columns that the table now has under others, which a new member would not know. */
   hasRenames(table: string): boolean;
+  /** The names that the file hides and that the table had. */
+  hiddenIn(table: string): readonly string[];
 }
 
 /** A glob's member is named `file/table`. No file's name has a slash. */
@@ -81,21 +85,21 @@ export function reviewRoster(
   const keys = new Set(listed.map(tableKey));
   const unused = unusedExclusions(config, matched).filter((item) => !isGlob(item));
   // Without ids, a rename shows only as one name that goes while another comes.
-  const guardOf = ({ id }: ListedTable) =>
-    before?.tables.find(
-      (old) =>
-        (id === undefined ? !keys.has(tableKey(old)) : old.id === id) &&
-        (old.isExcluded || old.renamedFrom || old.meantBy || members.hasRenames(old.name)),
-    );
+  const formerOf = ({ id }: ListedTable) =>
+    before?.tables.filter((old) => (id === undefined ? !keys.has(tableKey(old)) : old.id === id)) ?? [];
   return matched.map((table): RosterTable => {
     const { schema, name, id } = table;
     if (!included.has(table)) return { schema, name, id, isExcluded: true };
     if (members.isApplied(name)) return { schema, name, id };
     const old = known.get(tableKey(table));
     const isLater = (old ? old.isLater : wouldHaveBeenSeen.has(table)) || undefined;
-    const guard = old || (id === undefined && !isLater) ? undefined : guardOf(table);
+    const former = old || (id === undefined && !isLater) ? [] : formerOf(table);
+    const guard = former.find((it) => it.isExcluded || it.renamedFrom || it.meantBy || members.hasRenames(it.name));
+    const renamedFrom = old?.renamedFrom ?? guard?.renamedFrom ?? guard?.name;
+    const hiders = former.map((it) => it.heirOf ?? { name: it.name, hidden: members.hiddenIn(it.name) });
+    const heirOf = old?.heirOf ?? hiders.find(({ hidden }) => hidden.length > 0);
     const meantBy = isLater ? undefined : unused.find((item) => mayMean(item, table));
-    return { schema, name, id, isLater, renamedFrom: old?.renamedFrom ?? guard?.renamedFrom ?? guard?.name, meantBy };
+    return { schema, name, id, isLater, renamedFrom, heirOf, meantBy };
   });
 }
 
@@ -106,7 +110,7 @@ function unusedExclusions({ excludedTables = [] }: TableFileConfig, matched: rea
   });
 }
 
-function mayMean(item: string, { name }: TableName): boolean {
+export function mayMean(item: string, { name }: { readonly name: string }): boolean {
   if (item.toLowerCase().endsWith(`.${name.toLowerCase()}`)) return true;
   return Math.abs(item.length - name.length) <= 2 && nearestName(item, [name]) !== undefined;
 }

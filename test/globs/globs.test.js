@@ -44,6 +44,7 @@ async function rig(t, table, sql) {
     prefix,
     status,
     heard,
+    messages: subscriber.messages,
     states: async () => Object.fromEntries((await status()).files.map(({ name, state }) => [name, state])),
     file: (keys, entries = [{}]) => ({ databaseName: 'shop', ...keys, publishMqttMessages: entries.map(entryOf) }),
     hear: (host, topic, wanted) =>
@@ -220,6 +221,31 @@ describe('a glob', { ...needs('postgres', 'mosquitto'), concurrency: true }, () 
     }
     assert.doesNotMatch(findings, /exact\.json|none\.json/);
     assert.match(tried.stdout, /view\/stock\/1 /);
+  });
+
+  test('shows no hidden field through a slip in its name or a renamed table', async (t) => {
+    const table = openTable.sqlite(t);
+    const people = (name) =>
+      `create table ${name} (id int primary key, email text); insert into ${name} values (1, 'SECRET')`;
+    const project = await rig(t, table, `${people('people')}; ${people('staff')}`);
+    const hiding = (name) =>
+      project.file({ tableName: '*' }, [{ excludedFields: [name], includeExistingRecords: true }]);
+    project.writeTable('all', hiding('emial'));
+    const host = await project.start().ready();
+    await logged(host, 'all.json/people', 'FIELD_UNKNOWN');
+    await logged(host, 'all.json', 'GLOB_EXCLUSION_UNUSED');
+    assert.match(
+      (await project.command(['check'])).stdout,
+      /"emial", which none of the tables has.*\n.*Did you mean "email"/,
+    );
+    project.writeTable('all', hiding('email'));
+    await project.hear(host, 'people', [1]);
+    await project.hear(host, 'staff', [1]);
+    await table.run(`begin; alter table people rename email to address; alter table people rename to persons;
+      alter table staff rename to crew; commit`);
+    await logged(host, 'all.json/persons', 'GLOB_TABLE_HELD');
+    await project.hear(host, 'crew', [1]);
+    assert.doesNotMatch(project.messages.map(({ payload }) => payload).join(), /SECRET/);
   });
 
   test('gives the SQL for its tables under manual set-up, and takes a partition once', async (t) => {
