@@ -116,6 +116,11 @@ const parse = (text) =>
 
 function essence(key, text) {
   const value = parse(text);
+  // On MySQL, Debezium spells these two one way in its snapshot and another in its stream.
+  for (const row of ON_MYSQL ? [value?.before, value?.after] : []) {
+    if (row?.c_json) row.c_json = JSON.parse(row.c_json);
+    if (row && value.op === 'r') row.c_timestamp_6__null = row.c_timestamp_6__null.replace(/0+Z$/, 'Z');
+  }
   return {
     key: parse(key),
     ...(value ? { op: value.op, before: value.before, after: value.after } : { tombstone: true }),
