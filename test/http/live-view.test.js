@@ -21,7 +21,7 @@ describe('a live view on the status page', needs('chromium'), () => {
   after(() => browser?.close());
 
   test('equals its SELECT in each format, as text, and through a kill of the host', async (t) => {
-    const formats = ['fields', 'row', 'buffer'];
+    const formats = ['fields', 'row', 'buffer', 'flat', 'debezium', 'cloudevents'];
     const recordFilter = 'kind != "out"';
     const entries = formats.map((recordFormat) => ({
       ...LIVE,
@@ -55,7 +55,7 @@ describe('a live view on the status page', needs('chromium'), () => {
         format === 'buffer' ? ['#1', '#2', '#3'] : ['id', 'kind', 'note'],
       );
     }
-    assert.equal(await links.count(), 3);
+    assert.equal(await links.count(), formats.length);
     assert.equal(await page.locator('img').count(), 1);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
     assert.deepEqual(faults, []);
@@ -65,7 +65,7 @@ describe('a live view on the status page', needs('chromium'), () => {
     shop.db.exec('DELETE FROM items WHERE id < 8');
     const { host: next } = await serve(shop, options);
     await seeView();
-    await see('#view-state', '8 rows, live');
+    await see('#view-state', '11 rows, live');
     assert.equal(await next.stop(), 0);
   });
 

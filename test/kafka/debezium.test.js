@@ -128,7 +128,10 @@ function essence(key, text) {
 }
 
 test(`the debezium format agrees with Debezium on ${ON_MYSQL ? 'MySQL' : 'PostgreSQL'}`, needsKafka(), async (t) => {
-  await debezium.install();
+  const missing = await debezium
+    .install()
+    .catch((error) => (process.env.CI === 'true' ? Promise.reject(error) : error));
+  if (missing) return t.skip(missing.message);
   const starting = startKafka();
   t.after(async () => (await starting).close());
   const { type, types, url, query, settings } = await (ON_MYSQL ? openMysql : openPostgres)(t);
