@@ -112,9 +112,15 @@ function listTargets(results) {
 }
 
 export function formatTargets(results) {
-  const rows = listTargets(results).map(([label, figure, { text, holds }, digits = 2]) => {
-    const verdict = holds(figure) ? 'met' : 'MISSED';
-    return [label, formatNumber(figure, digits), text, Number.isNaN(figure) ? 'not measured' : verdict];
-  });
-  return layOut([['Targets', 'figure', 'target', ''], ...rows]);
+  const targets = listTargets(results);
+  const rows = targets
+    .filter(([, figure]) => !Number.isNaN(figure))
+    .map(([label, figure, { text, holds }, digits = 2]) => [
+      label,
+      formatNumber(figure, digits),
+      text,
+      holds(figure) ? 'met' : 'MISSED',
+    ]);
+  const table = layOut([['Targets', 'figure', 'target', ''], ...rows]);
+  return rows.length === targets.length ? table : `${table}\n${targets.length - rows.length} others were not measured.`;
 }
