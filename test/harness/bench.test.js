@@ -55,7 +55,8 @@ test('a target is met, missed or not measured, and a ceiling on memory applies t
   const table = formatTargets({ 'backlog-qos1': { dbnotify, debezium: rounds(30), 'plain-libraries': rounds(45) } });
   assert.match(table, /rate ÷ Debezium +3\.00 +≥ 3 +met$/m);
   assert.match(table, /QoS 1, rate ÷ plain libraries +2\.00 +≥ 2\.5 +MISSED$/m);
-  assert.match(table, /wal2json pipe +– +≥ 1 +not measured$/m);
+  assert.doesNotMatch(table, /wal2json pipe/);
+  assert.match(table, /^\d+ others were not measured\.$/m);
   assert.match(table, /QoS 1, peak MB +210 +< 200 +MISSED$/m);
 });
 
