@@ -64,6 +64,7 @@ export class RouteRegistry {
     });
     const dormant = [...unclaimed.values()].flat().filter(({ record }) => dormantFiles.has(record.file));
     this.routes = [...routes, ...dormant];
+    numberTwins(this.routes);
     this.#tables = undefined;
   }
 
@@ -97,6 +98,14 @@ export class RouteRegistry {
     if (!sameRows && want.missed) route.owe(want.missed);
     if (!sameRows && want.isLate && !record.isLate) route.owe({ stamp: stampNow(journal), error: TABLE_ADDED });
     return route;
+  }
+}
+
+function numberTwins(routes: readonly Route[]): void {
+  for (const [, twins] of groupBy(routes, ({ record }) => record.identity + tableKey(record.table))) {
+    let last = Math.max(...twins.map(({ record }) => record.twin ?? 0));
+    const unnumbered = twins.filter(({ record }) => !record.twin).sort((a, b) => a.id - b.id);
+    for (const route of unnumbered.slice(1)) route.setTwin(++last);
   }
 }
 

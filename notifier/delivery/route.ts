@@ -63,6 +63,8 @@ interface StoredRoute {
   existing?: ExistingRows | undefined;
   /** Its table was written to before capture began, so it takes those rows once, whatever its entry says. */
   isLate?: boolean | undefined;
+  /** Tells its messages' ids from those of older entries with the same identity. */
+  twin?: number;
 }
 
 /** What others may read of it. */
@@ -167,6 +169,10 @@ export class Route {
   save(always: boolean, store: (id: number, json: string) => void): void {
     if (always || !this.#isSaved) store(this.id, JSON.stringify(this.#record));
     this.#isSaved = true;
+  }
+
+  setTwin(twin: number): void {
+    this.#update({ twin });
   }
 
   setFile(file: string): void {

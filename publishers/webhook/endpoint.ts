@@ -34,6 +34,11 @@ export const entryHeaders = encodedOnce((headers) =>
   ),
 );
 
+/** A message has no id if it was made for another type of broker. */
+export function webhookId({ id, sequence, topic, bytes, start, end }: OutgoingMessage): string {
+  return `msg_${id ?? createHash('sha256').update(`${sequence} ${topic} `).update(bytes.subarray(start, end)).digest('hex')}`;
+}
+
 /** Signs and posts messages to one URL, over connections that it keeps open. `node:http` follows no redirect. */
 export class Endpoint {
   readonly host: string;
@@ -117,8 +122,8 @@ export class Endpoint {
   }
 
   #headersOf(message: OutgoingMessage, body: Buffer): Record<string, string> {
-    const { topic, key, deletesKey, sequence, contentType = 'application/json' } = message;
-    const id = `msg_${message.id ?? createHash('sha256').update(`${sequence} ${topic} `).update(body).digest('hex')}`;
+    const { topic, key, deletesKey, contentType = 'application/json' } = message;
+    const id = webhookId(message);
     const timestamp = String(Math.floor(Date.now() / 1000));
     const sign = (secret: Buffer) => createHmac('sha256', secret).update(`${id}.${timestamp}.`).update(body);
     const headers: Record<string, string> = { 'user-agent': 'dbnotify' };

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { NotifyError } from '../../base/notify-error.js';
 import type { Connection, ConnectionEvents, ConnectionLimits, OutgoingMessage } from '../../plugin/publisher.js';
-import { type Endpoint, entryHeaders } from './endpoint.js';
+import { type Endpoint, entryHeaders, webhookId } from './endpoint.js';
 import { KeyOrder } from './key-order.js';
 import type { WebhookSettings } from './settings.js';
 
@@ -105,7 +105,8 @@ export class WebhookConnection implements Connection {
     if (wait || !isRefusal(status)) throw wait ?? statusError(endpoint.host, status);
     const refused = [message, ...this.#order.withdraw(message.entry)];
     this.#order.finish(message);
-    const reason = `it answers with HTTP status ${status}. ${HINTS.get(status) ?? 'Its log may say why'}`;
+    const hint = HINTS.get(status) ?? 'Its log may say why';
+    const reason = `it answers the webhook-id ${webhookId(message)} with HTTP status ${status}. ${hint}`;
     for (const { sequence } of refused) if (!this.#isOver) events.refused(sequence, { reason });
   }
 }

@@ -70,13 +70,26 @@ describe('a webhook through the command', { concurrency: 2 }, () => {
     assert.doesNotMatch(logs, /hush|whsec_/);
   });
 
-  test('entries that share a topic have their own ids, and status explains a long wait', async (t) => {
+  test('entries that share a topic have their own ids through an edit, and status explains a long wait', async (t) => {
     const entries = [{ topic: 'items' }, { topic: 'items', includedFields: ['id'] }];
     const { receiver, shop } = await setUp(t, entries);
     const host = await shop.start().ready();
     shop.add(1);
     await host.waitUntil(() => receiver.taken.length === 2, 'both entries');
     assert.notEqual(...receiver.taken.map(idOf));
+
+    receiver.answer = ({ body }) => (body.includes('plain') ? 422 : 200);
+    shop.db.exec('UPDATE items SET id = -1');
+    await host.waitForLog(/MESSAGE_REFUSED/);
+    const refused = receiver.requests.slice(2).filter(({ body }) => body.includes('plain'));
+    assert.match(
+      JSON.stringify(await statusOf(shop)),
+      new RegExp(`(${refused.map(idOf).join('|')}) with HTTP status 422`),
+    );
+    await host.applyTable('items', shop.tableFile([{ ...entries[0], excludedFields: ['kind'] }, entries[1]]));
+    await host.waitUntil(() => new Set(receiver.taken.map(idOf)).size === 6, 'a delete and an insert of each entry');
+    assert.equal(new Set(receiver.requests.map(idOf)).size, 6, 'an edit keeps the ids');
+    receiver.requests.length = 0;
 
     receiver.answer = () => [503, { 'retry-after': '3600' }];
     shop.add(1);
@@ -86,6 +99,6 @@ describe('a webhook through the command', { concurrency: 2 }, () => {
     assert.match(status, /HTTP status 503, and asked us to wait until/);
     assert.match(check.stdout + check.stderr, /keeps no retained messages/);
     assert.doesNotMatch(status + check.stdout + check.stderr, /hush|whsec_/);
-    assert.equal(receiver.requests.length, 3);
+    assert.equal(receiver.requests.length, 1);
   });
 });
