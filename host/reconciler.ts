@@ -278,9 +278,9 @@ export class Reconciler {
 
   #apply(files: readonly TableFile[], { serverName }: ConnectionsConfig): void {
     const { registry, brokers } = this.#parts;
-    const wanted = files.flatMap(({ name: file, good, seenAtMs, mayRun, isLater }): WantedRoute[] => {
+    const wanted = files.flatMap(({ name: file, good, seenAtMs, mayRun, isLater, hold }): WantedRoute[] => {
       const capture = this.#captureOf(good?.config);
-      if (!good?.config || !capture || !mayRun) return [];
+      if (!good?.config || !capture || !mayRun || hold) return [];
       const { journal, lastGap } = capture;
       const fresh = lastGap && !lastGap.gap.table && lastGap.stamp.transaction.committedAtMs >= seenAtMs;
       const missed = fresh ? { stamp: lastGap.stamp, error: lastGap.gap } : undefined;
@@ -292,8 +292,9 @@ export class Reconciler {
       return config.entries.map((entry) => ({ ...common, entry }));
     });
     const dormant = new Set(
-      files.filter(({ good, mayRun }) => good && !(good.config && mayRun)).map(({ name }) => name),
+      files.filter(({ good, mayRun, hold }) => good && (!good.config || !mayRun || hold)).map(({ name }) => name),
     );
+    for (const route of registry.routes) if (this.files.get(route.record.file)?.hold) route.define(undefined);
     registry.apply(wanted, dormant, (route) => brokers.backlogOf(route.record.broker).undelivered.handOver(route));
     brokers.setRoutes(registry.routes);
     this.#claimTopics(files);

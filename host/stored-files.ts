@@ -47,7 +47,7 @@ export function readGlobs(db: Database.Database): StoredGlob[] {
 export class StoredFiles {
   readonly #state: StateStore;
   readonly #seen: Map<string, TableShape>;
-  readonly #unsavedShapes = new Map<string, TableShape>();
+  readonly #unsavedShapes = new Map<string, TableShape | undefined>();
   #versions: ReadonlyMap<string, GoodVersion>;
 
   constructor(state: StateStore) {
@@ -70,10 +70,11 @@ export class StoredFiles {
     return this.#seen.get(key);
   }
 
-  see(key: string, shape: TableShape): void {
+  see(key: string, shape: TableShape | undefined): void {
     const before = this.#seen.get(key);
     if (before === shape) return;
-    this.#seen.set(key, shape);
+    if (shape) this.#seen.set(key, shape);
+    else this.#seen.delete(key);
     if (JSON.stringify(before) !== JSON.stringify(shape)) this.#unsavedShapes.set(key, shape);
   }
 
@@ -105,8 +106,12 @@ export class StoredFiles {
   saveShapes(): void {
     if (this.#unsavedShapes.size === 0) return;
     const replace = this.#state.db.prepare(`REPLACE INTO memory VALUES ('shapes', ?, ?)`);
+    const remove = this.#state.db.prepare(`DELETE FROM memory WHERE scope = 'shapes' AND key = ?`);
     this.#state.write(() => {
-      for (const [key, shape] of this.#unsavedShapes) replace.run(key, JSON.stringify(shape));
+      for (const [key, shape] of this.#unsavedShapes) {
+        if (shape) replace.run(key, JSON.stringify(shape));
+        else remove.run(key);
+      }
     });
     this.#unsavedShapes.clear();
   }

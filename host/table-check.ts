@@ -113,6 +113,12 @@ export class TableCheck {
     return config && capture && this.#stored.lastSeen(shapeKey(config, capture));
   }
 
+  forget({ good, candidate }: TableFile): void {
+    const config = good?.config ?? candidate;
+    const capture = this.#captureOf(config);
+    if (config && capture) this.#stored.see(shapeKey(config, capture), undefined);
+  }
+
   /** While the database cannot answer, the shape last seen stands in, so that an edit still reaches the backlog. */
   check(file: TableFile, config: TableFileConfig, capture: Capture): Fit | Outcome {
     const refusal = capture.existingRowsRefusal;

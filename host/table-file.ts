@@ -42,6 +42,7 @@ export class TableFile {
   roster: Roster | undefined;
   /** Of a member, as `RosterTable` has them. */
   isLater = false;
+  /** While there is one, its entries send nothing and keep their backlog. */
   hold: NotifyError | undefined;
   /** Since when a member's table has not been listed, by `performance.now()`. */
   goneAtMs: number | undefined;
@@ -129,7 +130,7 @@ export class TableFile {
     const log = alwaysOn(this.#context.log);
     const file = this.name;
     if (outcome.state === 'rejected') {
-      const running = (this.good ?? this.glob)?.config ? 'its last good version' : undefined;
+      const running = (this.good ?? this.glob)?.config && !this.hold ? 'its last good version' : undefined;
       log.error({ file, ...rejectionFields(outcome.errors), running }, 'config rejected');
     } else if (outcome.state === 'waiting') {
       log.warn({ file, reason: outcome.reason }, 'config waiting');

@@ -110,6 +110,8 @@ export interface SourceSession {
 export interface ListedTable extends TableName {
   /** Stays with the table when it is renamed. */
   readonly id?: string | undefined;
+  /** The tables that it inherits from, whose changes include its own. */
+  readonly parents?: readonly { readonly id: string; readonly hasSameColumns: boolean }[] | undefined;
 }
 
 export interface Inspection {

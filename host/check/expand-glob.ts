@@ -8,7 +8,7 @@ import type { SourcePlugin, SourceSession } from '../../plugin/source.js';
 import {
   exclusionWarnings,
   globMistakes,
-  holdOf,
+  holdsOf,
   memberConfig,
   noMatch,
   type Roster,
@@ -42,19 +42,20 @@ export async function expandGlob(
     () => (session.readRows && session.listTables?.(true)) ?? Promise.reject(cannotGlob(plugin)),
   );
   if (listed instanceof NotifyError) return { members: [], errors: [listed.at(tablePlace(config))], warnings: [] };
-  const tables = reviewRoster(config, scope, listed, roster, {
+  const review = reviewRoster(config, scope, listed, roster, {
     isApplied,
     hasRenames: () => false,
     hiddenIn: () => [],
   });
-  const included = tables.filter(({ isExcluded }) => !isExcluded);
+  const holdOf = holdsOf(config, review);
+  const included = review.tables.filter(({ isExcluded }) => !isExcluded);
   return {
-    members: included.flatMap((table) => (holdOf(config, table) ? [] : memberConfig(config, table.name))),
+    members: included.flatMap((table) => (holdOf(table) ? [] : memberConfig(config, table.name))),
     errors: [
       ...globMistakes(config),
-      ...included.flatMap((table) => holdOf(config, table) ?? []),
+      ...included.flatMap((table) => holdOf(table) ?? []),
       ...(included.length > 0 ? [] : [noMatch(config)]),
     ],
-    warnings: exclusionWarnings(config, tables),
+    warnings: exclusionWarnings(config, review.tables),
   };
 }

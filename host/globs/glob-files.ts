@@ -11,7 +11,7 @@ import { findSlips, hasField, hiddenFields } from './hidden-fields.js';
 import {
   exclusionWarnings,
   globMistakes,
-  holdOf,
+  holdsOf,
   memberName,
   noMatch,
   type Roster,
@@ -112,7 +112,7 @@ export class GlobFiles {
     for (const table of file.roster.tables.filter(({ heirOf }) => heirOf)) {
       const member = this.#parts.files.get(memberName(file.name, table.name));
       const isWhole = table.heirOf?.hidden.every((name) => hasField(this.#columnsOf(member), name));
-      const error = isWhole ? undefined : holdOf(config, { ...table, renamedFrom: table.heirOf?.name });
+      const error = isWhole ? undefined : holdsOf(config)({ ...table, renamedFrom: table.heirOf?.name });
       if (member && error) outcomes.set(member, { state: 'rejected', errors: [error] });
     }
     file.warn([...exclusionWarnings(config, file.roster.tables), ...(isKnown ? warnings : [])], 'exclusion unused');
@@ -159,33 +159,39 @@ export class GlobFiles {
     if (listed && !(listed instanceof NotifyError)) {
       const source = capture.journal.id;
       const memberOf = (table: string) => files.get(memberName(file.name, table));
-      const tables = reviewRoster(config, scope, listed, file.roster?.source === source ? file.roster : undefined, {
+      const review = reviewRoster(config, scope, listed, file.roster?.source === source ? file.roster : undefined, {
         isApplied: (table) => memberOf(table)?.good !== undefined,
         hasRenames: (table) => check.hasRenames(memberOf(table)),
         hiddenIn: (table) =>
           hiddenFields(config).flatMap(({ name }) => (hasField(this.#columnsOf(memberOf(table)), name) ? name : [])),
       });
-      const roster = { source, ...scope, tables };
+      const roster = { source, ...scope, ...review };
       if (JSON.stringify(roster) !== JSON.stringify(file.roster)) {
         file.roster = roster;
         changed();
       }
     }
-    const present = new Set(
-      taken<RosterTable>(config, scope, file.roster?.tables ?? []).map((table) =>
-        Object.assign(this.#member(file, table.name), {
-          isLater: table.isLater === true,
-          hold: holdOf(config, table),
-          goneAtMs: undefined,
-        }),
-      ),
-    ) as Set<TableFile>;
-    for (const member of this.membersOf(file).filter((each) => !present.has(each))) {
+    const holdOf = holdsOf(config, file.roster);
+    const setHold = (member: TableFile, table: RosterTable) => {
+      const hold = holdOf(table);
+      if (!hold !== !member.hold) changed();
+      member.hold = hold;
+    };
+    const absent = new Set(this.membersOf(file));
+    for (const table of taken<RosterTable>(config, scope, file.roster?.tables ?? [])) {
+      const member = this.#member(file, table.name);
+      absent.delete(Object.assign(member, { isLater: table.isLater === true, goneAtMs: undefined }));
+      setHold(member, table);
+    }
+    for (const member of absent) {
       const { good } = member;
       const isDropped = good && captureOf(good.config) === capture && taken(config, scope, [good.table]).length > 0;
       member.goneAtMs ??= performance.now();
+      if (isDropped) setHold(member, good.table);
       // Were it forgotten, a table that came back would show the renamed columns that the file hides.
       if (isDropped && (check.hasRenames(member) || !dropped.isDelivered(member, capture))) continue;
+      const isShared = [...files.values()].some((it) => it !== member && it.good?.table.name === member.table);
+      if (!isShared) check.forget(member);
       files.delete(member.name);
       this.#context.log.info({ file: member.name }, 'config removed');
       changed();

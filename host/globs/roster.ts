@@ -19,12 +19,12 @@ export interface RosterTable extends ListedTable {
   readonly isExcluded?: boolean | undefined;
   /** It came after the glob, and has yet to be applied. So what was written to it until then is owed. */
   readonly isLater?: boolean | undefined;
-  /** It is held back, since it may be this guarded table under a new name. */
+  /** It is held back, since it may be this guarded table under a new name, or a copy of it. */
   readonly renamedFrom?: string | undefined;
   /** It may be a member under a new name. It is held back unless it has these fields, which that one hid. */
   readonly heirOf?: { readonly name: string; readonly hidden: readonly string[] } | undefined;
-  /** It is held back, since this item of `excludedTables` may be a slip for it. */
-  readonly meantBy?: string | undefined;
+  /** It is held back, since its rows include those of this excluded table. */
+  readonly parentOf?: string | undefined;
 }
 
 /** The tables that a glob matched when its database was last listed. It is stored. */
@@ -32,7 +32,14 @@ export interface Roster extends Scope {
   /** The id of the journal. */
   readonly source: number;
   readonly tables: readonly RosterTable[];
+  /** The items of `excludedTables` that have named a table at some time, and so are no slips. */
+  readonly proven?: readonly string[];
 }
+
+type Review = Pick<Roster, 'tables' | 'proven'>;
+
+/** What people and migration tools put around a table's name to name a copy of it. */
+const COPY_AFFIXES = /^([\W_\d]|new|old|orig|bak|bkp|backup|copy|archived?|te?mp|alembic|gho|del|lhm[an]|v)*$/;
 
 /** What is known of a table that a glob has taken. */
 export interface Members {
@@ -70,37 +77,64 @@ export function taken<Table extends TableName>(config: TableFileConfig, scope: S
   return matching(scope, tables).filter(({ name }) => !unwanted.test(name));
 }
 
-/** The tables of the next roster. `before` is of the same database. */
+/** The next roster. `before` is of the same database. */
 export function reviewRoster(
   config: TableFileConfig,
   scope: Scope,
   listed: readonly ListedTable[],
   before: Roster | undefined,
   members: Members,
-): RosterTable[] {
+): Review {
+  const { excludedTables = [] } = config;
   const matched = matching(scope, listed);
   const included = new Set(taken(config, scope, matched));
+  const excluded = matched.filter((table) => !included.has(table));
   const known = new Map(before?.tables.map((table) => [tableKey(table), table]));
   const wouldHaveBeenSeen = new Set(before ? matching(before, listed) : []);
   const keys = new Set(listed.map(tableKey));
-  const unused = unusedExclusions(config, matched).filter((item) => !isGlob(item));
+  const ids = new Set(matched.map(({ id }) => id));
+  const unused = unusedExclusions(config, matched);
+  const proven = excludedTables.filter((item) => !unused.includes(item) || before?.proven?.includes(item));
+  const holdBefore = holdsOf(config, before);
+  const isGuarded = (old: RosterTable) => old.isExcluded || holdBefore(old) || members.hasRenames(old.name);
+  let guarded: string[] | undefined;
+  const originalOf = (copy: string) => {
+    guarded ??= [...excluded, ...(before?.tables.filter(isGuarded) ?? [])].map(({ name }) => name);
+    return [...guarded, ...excludedTables].find((name) => mayBeCopy(copy.toLowerCase(), name.toLowerCase()));
+  };
+  const parentsOfExcluded = ancestorsOf(excluded, listed);
   // Without ids, a rename shows only as one name that goes while another comes.
   const formerOf = ({ id }: ListedTable) =>
     before?.tables.filter((old) => (id === undefined ? !keys.has(tableKey(old)) : old.id === id)) ?? [];
-  return matched.map((table): RosterTable => {
+  const tables = matched.flatMap((table): RosterTable | [] => {
     const { schema, name, id } = table;
-    if (!included.has(table)) return { schema, name, id, isExcluded: true };
-    if (members.isApplied(name)) return { schema, name, id };
     const old = known.get(tableKey(table));
-    const isLater = (old ? old.isLater : wouldHaveBeenSeen.has(table)) || undefined;
-    const former = old || (id === undefined && !isLater) ? [] : formerOf(table);
-    const guard = former.find((it) => it.isExcluded || it.renamedFrom || it.meantBy || members.hasRenames(it.name));
-    const renamedFrom = old?.renamedFrom ?? guard?.renamedFrom ?? guard?.name;
+    if (!included.has(table)) return { schema, name, id, isLater: old?.isLater, isExcluded: true };
+    // Like a partition, it goes with its parent.
+    if (table.parents?.some((parent) => parent.hasSameColumns && ids.has(parent.id))) return [];
+    const common = { schema, name, id, parentOf: parentsOfExcluded.get(id) };
+    if (members.isApplied(name)) return common;
+    if (old) return { ...old, ...common, isExcluded: undefined };
+    const isLater = wouldHaveBeenSeen.has(table) || undefined;
+    const former = id === undefined && !isLater ? [] : formerOf(table);
+    const guard = former.find(isGuarded);
     const hiders = former.map((it) => it.heirOf ?? { name: it.name, hidden: members.hiddenIn(it.name) });
-    const heirOf = old?.heirOf ?? hiders.find(({ hidden }) => hidden.length > 0);
-    const meantBy = isLater ? undefined : unused.find((item) => mayMean(item, table));
-    return { schema, name, id, isLater, renamedFrom, heirOf, meantBy };
+    const heirOf = hiders.find(({ hidden }) => hidden.length > 0);
+    return { ...common, isLater, renamedFrom: guard?.renamedFrom ?? guard?.name ?? originalOf(name), heirOf };
   });
+  return { tables, proven };
+}
+
+function mayBeCopy(name: string, original: string): boolean {
+  return name.includes(original) && COPY_AFFIXES.test(name.replace(original, ' '));
+}
+
+/** By id, each table that one of `heirs` inherits from at any level, with the name of that heir. */
+function ancestorsOf(heirs: readonly ListedTable[], listed: readonly ListedTable[]): Map<string | undefined, string> {
+  const parents = new Map(listed.map((table) => [table.id, table.parents]));
+  const found = new Map(heirs.flatMap(({ id, name }) => (id === undefined ? [] : [[id, name] as const])));
+  for (const [id, name] of found) for (const parent of parents.get(id) ?? []) found.set(parent.id, name);
+  return found;
 }
 
 function unusedExclusions({ excludedTables = [] }: TableFileConfig, matched: readonly TableName[]): string[] {
@@ -128,25 +162,36 @@ export function exclusionWarnings(config: TableFileConfig, matched: readonly Tab
   );
 }
 
-export function holdOf(config: TableFileConfig, table: RosterTable): NotifyError | undefined {
-  const held = (reason: string, remedy: string) =>
-    new NotifyError({
-      code: 'GLOB_TABLE_HELD',
-      message: `${tableLabel(table)} is not published: ${reason}`,
-      remedy,
-      place: tablePlace(config),
-    });
-  if (table.renamedFrom) {
+/** Returns a function that says why a table is held back, if it is. */
+export function holdsOf(config: TableFileConfig, { tables, proven }: Review = { tables: [] }) {
+  const slips = unusedExclusions(config, tables).filter((item) => !isGlob(item) && !proven?.includes(item));
+  return (table: RosterTable): NotifyError | undefined => {
+    const held = (reason: string, remedy: string) =>
+      new NotifyError({
+        code: 'GLOB_TABLE_HELD',
+        message: `${tableLabel(table)} is not published: ${reason}`,
+        remedy,
+        place: tablePlace(config),
+      });
+    if (table.renamedFrom) {
+      return held(
+        `it may be ${JSON.stringify(table.renamedFrom)} renamed or copied, all or part of which the file keeps back`,
+        'Add it to "excludedTables". To publish it, then take it out again, or give it a file of its own.',
+      );
+    }
+    if (table.parentOf) {
+      return held(
+        `its rows include those of ${JSON.stringify(table.parentOf)}, which inherits from it and is excluded`,
+        'Exclude both or neither.',
+      );
+    }
+    const slip = slips.find((item) => mayMean(item, table));
+    if (!slip) return undefined;
     return held(
-      `it may be ${JSON.stringify(table.renamedFrom)} renamed, all or part of which the file keeps back`,
-      'Add it to "excludedTables". To publish it, then take it out again, or give it a file of its own.',
+      `${JSON.stringify(slip)} in "excludedTables" names no table, and may be a slip for it`,
+      `Correct the name. If it is that of a table to come, write ${JSON.stringify(`${slip}*`)}.`,
     );
-  }
-  if (!table.meantBy) return undefined;
-  return held(
-    `${JSON.stringify(table.meantBy)} in "excludedTables" names no table, and may be a slip for it`,
-    `Correct the name. If it is that of a table to come, write ${JSON.stringify(`${table.meantBy}*`)}.`,
-  );
+  };
 }
 
 /** What is wrong with a file only if its table's name is a glob. */

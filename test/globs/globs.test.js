@@ -3,6 +3,7 @@ import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
+import Database from 'better-sqlite3';
 import { askHost } from '../../dist/host/control/ask-host.js';
 import { expectRetained } from '../live-views/retained-set.js';
 import { connectionsFor, openTable } from '../live-views/tables.js';
@@ -104,6 +105,11 @@ async function followsTables(t, table) {
     'all.json/plain': 'rejected',
     'all.json/stock': 'applied',
   });
+  await host.stop();
+  const state = new Database(join(project.stateDir, 'state.db'));
+  const seen = state.prepare(`select key ->> 2 from memory where scope = 'shapes' order by 1`).pluck().all();
+  state.close();
+  assert.deepEqual(seen, ['later', 'meanwhile', 'stock']);
 }
 
 describe('a glob', { ...needs('postgres', 'mosquitto'), concurrency: true }, () => {
@@ -246,6 +252,37 @@ describe('a glob', { ...needs('postgres', 'mosquitto'), concurrency: true }, () 
     await logged(host, 'all.json/persons', 'GLOB_TABLE_HELD');
     await project.hear(host, 'crew', [1]);
     assert.doesNotMatch(project.messages.map(({ payload }) => payload).join(), /SECRET/);
+  });
+
+  test('holds back what an exclusion may mean, and loses none of it', async (t) => {
+    const table = await openTable.postgres(t, postgres);
+    const sql = `${['secrets', 'secrets_backup', 'secrets_of_state', 'log1', 'log2', 'events', 'base', 'lent'].map((it) => create(it)).join('; ')};
+      create table events_a () inherits (events); create table person (name text) inherits (base);
+      create table spy () inherits (person); alter extension plpgsql add table lent`;
+    const project = await rig(t, table, sql);
+    const file = (...more) => project.file({ tableName: '*', excludedTables: ['secrets', 'log1', 'spy', ...more] });
+    project.writeTable('all', file('tokesn'));
+    const host = await project.start().ready();
+    const having = async (wanted) =>
+      Object.entries(await project.states()).flatMap(([name, state]) => (state === wanted && name.slice(9)) || []);
+    assert.deepEqual(await having('applied'), ['events', 'log2', 'secrets_of_state', 'stock']);
+    assert.deepEqual(await having('rejected'), ['base', 'person', 'secrets_backup']);
+
+    await table.run(`${create('tokens', 1)}; ${create('_secrets_new', 2)}; drop table log1`);
+    for (const name of ['tokens', '_secrets_new']) await logged(host, `all.json/${name}`, 'GLOB_TABLE_HELD');
+    project.writeTable('all', file('tokesn', 'stcok', '_secrets_new'));
+    await logged(host, 'all.json/stock', 'GLOB_TABLE_HELD');
+    await table.run(`insert into stock (id, qty) values (3, 0); ${insert('events_a', 4)}; ${insert('log2', 5)}`);
+    await project.hear(host, 'log2', [5]);
+    assert.deepEqual(
+      project.messages.map(({ topic }) => topic.split('/')[1]),
+      ['events', 'log2'],
+    );
+
+    project.writeTable('all', file());
+    await project.hear(host, 'stock', [3]);
+    await project.hear(host, 'tokens', [1]);
+    await project.hear(host, '%5Fsecrets_new', [2]);
   });
 
   test('gives the SQL for its tables under manual set-up, and takes a partition once', async (t) => {

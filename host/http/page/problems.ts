@@ -21,7 +21,8 @@ function problemOf(subject: string, state: string, errors: readonly (ErrorDetail
 
 function fileProblems({ name: subject, state, errors, waitingFor, entries, tables = 0 }: FileStatus): Problem[] {
   if (state === 'waiting') return [{ subject, state, errors, text: waitingFor }];
-  const text = entries.length + tables > 0 ? 'Its last good version is still running.' : undefined;
+  const isRunning = tables > 0 || entries.some((entry) => entry.state !== 'stopped');
+  const text = isRunning ? 'Its last good version is still running.' : undefined;
   return state === 'rejected' ? [{ subject, state, errors, text }] : [];
 }
 

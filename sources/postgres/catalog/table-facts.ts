@@ -88,13 +88,26 @@ export async function findAll(catalog: CatalogConnection, tables: readonly Table
   return tables.map((table) => oids.get(tableKey(table)));
 }
 
-/** Ordinary and partitioned tables whose changes are logged, or with `isDetailed` are not. A partition is captured through its root. */
-export async function listTables(catalog: CatalogConnection, isDetailed: boolean): Promise<ListedTable[]> {
-  const tables = await catalog.query<NamedOid>(
-    `${NAMES} WHERE c.relkind IN ('r', 'p') AND c.relpersistence ${isDetailed ? `<> 't'` : `= 'p'`} AND NOT c.relispartition
+const columnCount = (oid: string) =>
+  `(SELECT count(*) FROM pg_attribute WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped)`;
+
+/**
+ * Ordinary and partitioned tables whose changes are logged. A partition is captured through its root. With `isDetailed`
+ * the unlogged ones come too, and not those of extensions, which are not the user's to alter.
+ */
+export function listTables(catalog: CatalogConnection, isDetailed: boolean): Promise<ListedTable[]> {
+  const details = `, c.oid::text AS id, (
+    SELECT coalesce(json_agg(json_build_object('id', inhparent::text,
+      'hasSameColumns', ${columnCount('inhparent')} = ${columnCount('inhrelid')})), '[]')
+    FROM pg_inherits WHERE inhrelid = c.oid) AS parents`;
+  const isOfUser = `c.relpersistence <> 't' AND NOT EXISTS (
+    SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`;
+  return catalog.query<ListedTable>(
+    `SELECT n.nspname AS schema, c.relname AS name ${isDetailed ? details : ''}
+     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND ${isDetailed ? isOfUser : `c.relpersistence = 'p'`}
        AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY n.nspname, c.relname`,
   );
-  return tables.map(({ schema, name, oid }) => (isDetailed ? { schema, name, id: String(oid) } : { schema, name }));
 }
 
 export async function findTable(catalog: CatalogConnection, request: TableRequest): Promise<NamedOid | undefined> {
