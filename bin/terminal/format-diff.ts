@@ -10,6 +10,7 @@ const OPERATIONS = new Map<string, { readonly mark: string; readonly tone: Tone 
   ['delete', { mark: '-', tone: 'red' }],
   ['truncate', { mark: '-', tone: 'red' }],
   ['error', { mark: '!', tone: 'red' }],
+  ['row', { mark: '=', tone: 'green' }],
 ]);
 
 /** A value is absent if the message does not show that row. */
@@ -31,10 +32,12 @@ interface ShownMessage {
 type Members = ReadonlyMap<string, JsonNode>;
 type TextOf = (node: JsonNode) => string;
 
+/** A flat row may well have a column `operation`, but hardly one of these beside it. */
+const ENVELOPE_KEYS = ['changeId', 'fields', 'before', 'after', 'recordBuffer'];
 const STANDARD = new Set([
-  ...['operation', 'transactionTimestamp', 'transactionID', 'changeId', 'error'],
+  ...['operation', 'transactionTimestamp', 'transactionID', 'error'],
   ...['serverName', 'databaseName', 'ownerName', 'tableName'],
-  ...['fields', 'before', 'after', 'recordBuffer'],
+  ...ENVELOPE_KEYS,
 ]);
 
 const DEBEZIUM_KEYS = ['source', 'transaction', 'op', 'ts_ms', 'ts_us', 'ts_ns'];
@@ -45,17 +48,20 @@ const DEBEZIUM_OPERATIONS = new Map(
 const members = (node: JsonNode | undefined): Members =>
   new Map(node ? membersOf(node).map((member) => [member.key, member.node]) : []);
 
+const hexOf = (bytes: Buffer) => `0x${bytes.toString('hex')}`;
+
 const stringOf = (node: JsonNode | undefined): string => (node?.type === 'string' ? node.value : '');
 
-/** One line for a person, for any payload: what is not a message of ours is shown as it is. */
+/** One line for a person, for any payload: what is neither a message of ours nor a flat row is shown as it is. */
 export function formatDiff(topic: string, payload: Buffer, style: Style): string {
   const text = payload.toString();
   const message = readMessage(text);
   const kind = message && OPERATIONS.get(message.operation);
   const line = (time: Date, label: string, body: string) =>
     `${style('dim', clockTime(time))} ${label} ${style('cyan', printable(topic))}  ${body}`.trimEnd();
-  if (text === '') return line(new Date(), '- clear ', 'an empty payload, which removes a retained message');
-  if (!message || !kind) return line(new Date(), '? other ', printable(text));
+  if (text === '')
+    return line(new Date(), '- clear ', 'an empty payload, which is a flat delete or removes a retained message');
+  if (!message || !kind) return line(new Date(), '? other ', isUtf8(payload) ? printable(text) : hexOf(payload));
   const label = style(kind.tone, `${kind.mark} ${message.operation.padEnd(6)}`);
   const extras = message.extras.map(([name, json]) => style('dim', printable(`[${name}=${json}]`)));
   return line(message.time, label, [...bodyOf(message, kind.tone, style), ...extras].join(' '));
@@ -77,17 +83,21 @@ function formatField({ name, before, after }: ShownField, tone: Tone, style: Sty
 // Reads a message of any record format for display. Values stay the text that the message has, since `JSON.parse`
 // would round a 64-bit key and make two different rows look the same.
 
-/** Undefined for a payload that is not one of our messages. */
+/** Any other JSON object is taken for a flat row, which does not say what has happened to it. */
 function readMessage(json: string): ShownMessage | undefined {
   const textOf: TextOf = ({ offset, length }) => json.slice(offset, offset + length);
   try {
     const mistakes: ParseError[] = [];
     const whole = members(parseTree(json, mistakes, { disallowComments: true }));
-    const message = whole.has('specversion') ? members(whole.get('data')) : whole;
-    const debezium = message.has('source') ? DEBEZIUM_OPERATIONS.get(stringOf(message.get('op'))) : undefined;
+    const message = whole.has('specversion') && whole.has('data') ? members(whole.get('data')) : whole;
+    const debezium = message.has('ts_ms') ? DEBEZIUM_OPERATIONS.get(stringOf(message.get('op'))) : undefined;
     const operation = debezium ?? stringOf(message.get('operation'));
-    if (mistakes.length > 0 || !operation) return undefined;
+    if (mistakes.length > 0 || whole.size === 0) return undefined;
     const error = members(message.get('error'));
+    if (!OPERATIONS.has(operation) || !(error.has('code') || ENVELOPE_KEYS.some((key) => message.has(key)))) {
+      const fields = [...whole].map(([name, node]) => ({ name, after: textOf(node) }));
+      return { operation: 'row', time: new Date(), fields, error: { code: '', message: '' }, extras: [] };
+    }
     return {
       operation,
       time: new Date(debezium ? Number(message.get('ts_ms')?.value) : stringOf(message.get('transactionTimestamp'))),
@@ -133,7 +143,7 @@ function fromList(items: readonly JsonNode[], operation: string, textOf: TextOf)
 function bufferRow(node: JsonNode | undefined): Map<string, string> {
   const show = (bytes: Buffer | null) => {
     if (bytes === null) return 'null';
-    return isUtf8(bytes) ? JSON.stringify(bytes.toString()) : `0x${bytes.toString('hex')}`;
+    return isUtf8(bytes) ? JSON.stringify(bytes.toString()) : hexOf(bytes);
   };
   const values = node?.type === 'string' ? decodeRecordBuffer(node.value) : [];
   return new Map(values.map((bytes, index) => [`#${index + 1}`, show(bytes)]));

@@ -44,16 +44,25 @@ test('truncates, errors and metadata are shown', () => {
 
 test('a payload that is not a message is shown as it is', () => {
   const damaged = '{"operation":"insert","recordBuffer":{"afterValue":"AA=="}}';
-  for (const text of ['hello', '7', '{"operation":"insert"', '{"operation":"toString"}', damaged, '['.repeat(1e5)]) {
+  for (const text of ['hello', '7', '{"operation":"insert"', damaged, '['.repeat(1e5)]) {
     assert.equal(diff(text), `? other  t  ${text}`);
   }
   assert.match(diff(''), /^- clear /);
+});
+
+test('a flat row is shown by its fields, whatever they are called, and bytes in hexadecimal', () => {
+  assert.equal(diff('{"id":9007199254740993,"bay":null}'), '= row    t  id=9007199254740993 bay=null');
+  assert.equal(diff({ operation: 'toString' }), '= row    t  operation="toString"');
+  assert.equal(diff({ id: 1, operation: 'delete' }), '= row    t  id=1 operation="delete"');
+  assert.equal(diff({ op: 'd', source: 'till' }), '= row    t  op="d" source="till"');
+  assert.match(formatDiff('t', Buffer.from([0, 255]), createStyle(false)), / t {2}0x00ff$/);
 });
 
 test('no part of a message or topic can send a control character or reverse the line', () => {
   const bad = '\x1b\x07\r\n\x7f\x9b\u202e';
   const messages = [
     bad,
+    { [bad]: bad },
     { operation: 'update', fields: [field(bad, bad, `${bad}!`), field('same', bad, bad)], [bad]: bad },
     { operation: 'insert', after: { [bad]: [bad] } },
     { operation: 'error', error: { code: bad, message: bad } },
