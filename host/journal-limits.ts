@@ -69,6 +69,10 @@ export class JournalLimits {
       if (journal.sizeBytes >= maxBytes && whenFull === 'skip' && !this.hasRoom(journal))
         this.#skip(journal, overdue, parts);
       const error = this.whyFull(journal);
+      if (error && overdue && journal.awaitedHead === journal.head) {
+        journal.starvedHead = journal.head;
+        parts.brokers.wake();
+      }
       if (!error) {
         this.#full.delete(journal);
         for (const resolve of full.waiters) resolve();
@@ -92,7 +96,7 @@ export class JournalLimits {
       const { broker } = backlog;
       const feed = backlog.feedOf(journal.id);
       if (!feed) continue;
-      if (!overdue && feed.position < target && brokers.linkOf(broker)?.connected) {
+      if (!overdue && (feed.position < target || feed.isScouting) && brokers.linkOf(broker)?.connected) {
         spared = true;
         continue;
       }

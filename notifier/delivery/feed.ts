@@ -9,7 +9,7 @@ import type { MessageMaker } from './message-maker.js';
 import { ALL_PARTS, type Notice, type Route } from './route.js';
 import { PASSED_OVER, passedOver, STOPPED, stoppedAtChange } from './route-fit.js';
 import { RouteTable } from './route-table.js';
-import { TransactionScout } from './transaction-scout.js';
+import { END_UNKNOWN, TransactionScout } from './transaction-scout.js';
 
 export interface FeedContext {
   readonly log: Log;
@@ -61,6 +61,11 @@ export class Feed {
   /** Whether a route that was refused is to try again. */
   get isRetrying(): boolean {
     return this.routes.some((route) => route.hasOwnCursor && route.hold?.retryAtMs !== undefined);
+  }
+
+  /** Whether a route is behind only because it has waited to see the rest of a transaction. */
+  get isScouting(): boolean {
+    return [...this.#scouts.keys()].some((route) => route.hasOwnCursor && !route.hold);
   }
 
   setRoutes(routes: readonly Route[]): void {
@@ -193,7 +198,9 @@ export class Feed {
     const isLast = scout.isLast(change.transaction, position);
     this.#maker.countChange(scout.looked);
     if (isLast === undefined) this.#waiting = scout;
-    return isLast;
+    if (isLast !== 'unknown') return isLast;
+    route.owe({ stamp: stampOf(change), error: END_UNKNOWN });
+    return false;
   }
 
   /** Deals with a record that is about no row. */

@@ -1,3 +1,4 @@
+import { NotifyError } from '../../base/notify-error.js';
 import type { BatchReader, Transaction } from '../journal/batch-reader.js';
 import type { Journal } from '../journal/journal.js';
 import { JournalCursor } from '../journal/journal-cursor.js';
@@ -9,6 +10,11 @@ const CHANGES_PER_LOOK = 10_000;
 /** Seeking reads a batch from its start, so up to here it is cheaper to step. */
 const MAX_STEPS = 2000;
 const POSITION_DIGITS = 16;
+
+export const END_UNKNOWN = {
+  code: 'TRANSACTION_END_UNKNOWN',
+  message: 'The disk had no room for the rest of a transaction, so none of its messages may be marked as the last.',
+};
 
 /** A gap in the middle of a transaction starts a new epoch, so only the rest of the prefix counts. */
 function isSame(a: Transaction, b: Transaction): boolean {
@@ -35,8 +41,11 @@ export class TransactionScout {
     this.#cursor = new JournalCursor(journal, -1);
   }
 
-  /** Undefined if there is no telling yet. The next call about the same change goes on where this one stopped. */
-  isLast(transaction: Transaction, position: number): boolean | undefined {
+  /**
+   * Undefined if there is no telling yet. The next call about the same change goes on where this one stopped. `unknown` if
+   * the wait would never end, since it alone keeps the journal from being trimmed while capture waits for room.
+   */
+  isLast(transaction: Transaction, position: number): boolean | 'unknown' | undefined {
     const [journal, cursor] = [this.#journal, this.#cursor];
     if (this.#from !== position) this.#moveTo(position + 1);
     this.#from = undefined;
@@ -48,6 +57,7 @@ export class TransactionScout {
     }
     if (cursor.position === journal.head) {
       if (!journal.endsInsideTransaction()) return true;
+      if (journal.starvedHead === journal.head && journal.read(position).first === journal.tail) return 'unknown';
       journal.awaitedHead = journal.head;
     }
     this.#from = position;
@@ -61,11 +71,13 @@ export class TransactionScout {
     while (cursor.position < position) cursor.next();
   }
 
-  /** The route stops, or sends an error, at a change that it does not fit or that its filter throws on. */
+  /** The route stops, or sends an error, at a change that it does not even partly fit or that its filter throws on. */
   #givesMessage(change: BatchReader): boolean {
     const { index, mismatches } = this.#table.forShape(change.shapeId);
     try {
-      return mismatches.length > 0 || (index.candidates(change)[0]?.compiled.givesMessage(change) ?? false);
+      const partial = mismatches[0]?.route.fit?.compile(this.#journal.shapes.get(change.shapeId), true);
+      const compiled = partial ?? index.candidates(change)[0]?.compiled;
+      return compiled instanceof NotifyError || (compiled?.givesMessage(change) ?? false);
     } catch {
       return true;
     }

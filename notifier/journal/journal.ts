@@ -50,6 +50,8 @@ export class Journal {
   endsInsideTransaction = (): boolean => true;
   /** The head at which a route last waited for the rest of a transaction. Until that comes, nothing can be trimmed. */
   awaitedHead = -1;
+  /** The head at which that rest could not come, since the disk was low. */
+  starvedHead = -1;
   readonly #state: StateStore;
   readonly #sql: ReturnType<typeof prepare>;
   #recent: StoredBatch[] = [];
