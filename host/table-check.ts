@@ -7,6 +7,7 @@ import type { Origin } from '../notifier/messages/message-template.js';
 import { referencesOf, renamesOf } from '../notifier/routes/column-references.js';
 import { tryCompileRoute } from '../notifier/routes/compile-route.js';
 import { type Meaning, meaningOf } from '../notifier/routes/meaning.js';
+import { leavesSuspect } from '../notifier/routes/suspects.js';
 import type { TableRequest } from '../plugin/source.js';
 import { type TableName, type TableShape, tableKey } from '../plugin/table.js';
 import type { StoredFiles } from './stored-files.js';
@@ -47,14 +48,19 @@ export function outcomeOf(error: NotifyError, config: TableFileConfig): Outcome 
   return { state: 'rejected', errors: [error.at(config.locate(['tableName']))] };
 }
 
-/** What a file's contents mean if they are applied to `shape`. Those that were applied before keep their meaning. */
+/**
+ * What a file's contents mean if they are applied to `shape`. Those that were applied before keep their meaning. So does
+ * an edit that ignores a column which may be a hidden one, and it is then rejected.
+ */
 export function meaningFor(
-  bytes: Buffer,
+  { bytes, config }: { readonly bytes: Buffer; readonly config: TableFileConfig },
   shape: TableShape,
   good: { readonly bytes: Buffer; readonly table: TableName; readonly meaning: Meaning | undefined } | undefined,
 ): Meaning {
   const earlier = good && tableKey(good.table) === tableKey(shape) ? good.meaning : undefined;
-  return earlier && good?.bytes.equals(bytes) ? earlier : meaningOf(shape, earlier);
+  const isKept =
+    earlier && (good?.bytes.equals(bytes) || config.entries.some((it) => leavesSuspect(it, shape, earlier)));
+  return isKept ? earlier : meaningOf(shape, earlier);
 }
 
 /** Finds the tables that files name, and checks the files against them. */
@@ -162,7 +168,7 @@ export class TableCheck {
   #fit(file: TableFile, config: TableFileConfig, shape: TableShape): Fit | Outcome {
     const known = this.#fits.get(config);
     if (known?.shape === shape) return known.fit;
-    const meaning = meaningFor(file.content as Buffer, shape, file.good);
+    const meaning = meaningFor({ bytes: file.content as Buffer, config }, shape, file.good);
     const [first, ...more] = mismatchesOf(config, shape, meaning);
     const table = { schema: shape.schema, name: shape.name };
     const fit: Fit | Outcome = first ? { state: 'rejected', errors: [first, ...more] } : { table, meaning };

@@ -22,7 +22,7 @@ const BRACES = /\{\{|\}\}|\{[^{}]+\}|[{}]/g;
 
 /** An option that is not used has no key, so that the digests of entries without it stay as they are. */
 export function readOptions(written: Written, context: OptionsContext): EntryOptions {
-  const { recordFormat, payloadField, excludedFields, whenChanged, markTransactions, name } = written;
+  const { recordFormat, payloadField, excludedFields, reviewedFields, whenChanged, markTransactions, name } = written;
   const { source, report } = context;
   for (const key of payloadField === undefined ? [] : ['recordFormat', 'includeMetadata']) {
     const message = `"${key}" cannot be used together with "payloadField", which is the whole message`;
@@ -43,6 +43,7 @@ export function readOptions(written: Written, context: OptionsContext): EntryOpt
     ...(payloadField !== undefined && { payloadField }),
     ...(excludedFields?.length && { excludedFields }),
     ...(maskedFields.length > 0 && { maskedFields }),
+    ...(reviewedFields && { reviewedFields }),
     ...(whenChanged && { whenChanged }),
     ...(headers.length > 0 && { headers }),
     ...(markTransactions && { markTransactions }),

@@ -56,6 +56,11 @@ export const entrySchema = {
         },
       },
     },
+    reviewedFields: {
+      type: 'array',
+      items: FIELD_NAME,
+      description: 'New fields that may be sent, although a hidden one has gone and they could hold its values.',
+    },
     payloadField: { ...FIELD_NAME, description: 'The field whose value is the whole payload, as in an outbox table.' },
     headers: {
       type: 'object',

@@ -69,6 +69,7 @@ export interface EntryOptions {
   readonly payloadField?: string | undefined;
   readonly excludedFields?: readonly string[];
   readonly maskedFields?: readonly MaskConfig[];
+  readonly reviewedFields?: readonly string[] | undefined;
   readonly whenChanged?: readonly string[] | undefined;
   readonly headers?: readonly HeaderConfig[] | undefined;
   readonly markTransactions?: true;

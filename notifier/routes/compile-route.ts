@@ -18,11 +18,12 @@ import {
   viewOf,
   watchedFieldsOf,
 } from './fit-entry.js';
-import { checkHiddenKey, checkHiddenNames, findHeirs, maskOf } from './fit-hidden.js';
-import { findSuspects, fitMetadata, metadataTargets, overwrittenFields } from './fit-metadata.js';
+import { checkHiddenKey, checkHiddenNames, maskOf } from './fit-hidden.js';
+import { fitMetadata, metadataTargets, overwrittenFields } from './fit-metadata.js';
 import { checkTopic, textsFor, topicOf } from './fit-topic.js';
 import { isLiveView } from './live-view.js';
 import { type Meaning, meaningOf } from './meaning.js';
+import { findSuspects } from './suspects.js';
 import type { Equality, View } from './view.js';
 
 /**
@@ -71,8 +72,8 @@ export class CompiledRoute {
     if (!partial) checkHiddenNames(entry, shape, meaning);
     if (entry.keyed) checkHiddenKey(entry, shape, meaning);
     const included = includedFieldsOf(entry, shape, meaning, partial);
-    const suspects = [findSuspects(entry, meaning, included), findHeirs(entry, shape, meaning, included)];
-    for (const found of suspects) if (found && !partial) throw found.error;
+    const suspects = findSuspects(entry, shape, meaning, included);
+    if (suspects && !partial) throw suspects.error;
 
     const masks = new Map(
       fieldsOf(shape).flatMap((field) => {
@@ -83,7 +84,7 @@ export class CompiledRoute {
     this.#masker = masks.size > 0 ? new RowMasker(masks, shape.columns.length) : undefined;
     const asSent = (field: Field): Field =>
       maskOf(entry, field, meaning) ? { ...field, type: { kind: 'text' }, prefersText: true } : field;
-    const fields = included.filter((field) => !suspects.some((found) => found?.fields.includes(field))).map(asSent);
+    const fields = included.filter((field) => !suspects?.fields.includes(field)).map(asSent);
 
     const topicFields = topicFieldsOf(entry, shape, meaning, fields);
     this.isLiveView = isLiveView(entry, shape, meaning, topicFields);

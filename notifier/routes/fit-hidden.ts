@@ -1,22 +1,15 @@
 // Hiding fails closed. A name hides the column that it meant, and every other that has or had that name, so no rename,
-// swap or later edit of the file uncovers one. A rebuild can rename a column unseen, so then the entry stops.
+// swap or later edit of the file uncovers one. `suspects.ts` deals with a rebuild, which can rename one unseen.
 import { didYouMean } from '../../base/config/config-errors.js';
 import { matchName } from '../../base/match-name.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { type Column, columnId, type TableShape, tableLabel } from '../../plugin/table.js';
 import type { EntryConfig, MaskConfig } from '../config/types.js';
-import type { Field } from '../messages/template.js';
 import { type Meaning, meantBy, wasAddedAs } from './meaning.js';
 
 type Named = Pick<Column, 'id' | 'name'>;
 
-/** Columns that may hold the values of a hidden one, and the reason why the entry stops for them. */
-export interface Suspects {
-  readonly fields: readonly Field[];
-  readonly error: NotifyError;
-}
-
-function hides(name: string, column: Named, meaning: Meaning): boolean {
+export function hides(name: string, column: Named, meaning: Meaning): boolean {
   const meant = meantBy(name, meaning);
   // Only where columns differ in nothing but case does the name's own case count.
   const hasTwin = matchName(name.toUpperCase(), meaning.columns, (it) => it.name.toUpperCase()).length > 1;
@@ -46,7 +39,7 @@ export function hiddenNames({ excludedFields = [], maskedFields = [] }: EntryCon
 
 /** Throws for a name that hid nothing when the file was applied, since a misspelt one would publish its column. */
 export function checkHiddenNames(entry: EntryConfig, shape: TableShape, meaning: Meaning): void {
-  const columns = [...meaning.columns, ...(shape.unavailable ?? [])];
+  const columns = [...meaning.columns, ...shape.columns, ...(shape.unavailable ?? [])];
   for (const { name, path } of entry.isOfGlob ? [] : hiddenNames(entry)) {
     if (columns.some((column) => hides(name, column, meaning))) continue;
     const names = columns.map((column) => column.name);
@@ -57,31 +50,6 @@ export function checkHiddenNames(entry: EntryConfig, shape: TableShape, meaning:
       place: entry.locate(path),
     });
   }
-}
-
-/** Where a hidden column is missing, any that the file has not seen may be that column. */
-export function findHeirs(
-  entry: EntryConfig,
-  shape: TableShape,
-  meaning: Meaning,
-  fields: readonly Field[],
-): Suspects | undefined {
-  const present = new Set(shape.columns.map(columnId));
-  const known = new Set(meaning.columns.map(({ id }) => id));
-  const gone = hiddenNames(entry).find(({ name }) =>
-    meaning.columns.some((column) => !present.has(column.id) && hides(name, column, meaning)),
-  );
-  const heirs = gone ? fields.filter((field) => !known.has(columnId(field)) && !maskOf(entry, field, meaning)) : [];
-  if (!gone || !heirs[0]) return undefined;
-  const [hidden, heir] = [gone.name, heirs[0].name].map((name) => JSON.stringify(name));
-  const release = entry.isOfGlob ? 'save the file with any change' : `remove ${hidden}`;
-  const error = new NotifyError({
-    code: 'FIELD_REPLACED',
-    message: `"${gone.path[0]}" hides ${hidden}, which is gone, and the field ${heir} may hold its values`,
-    remedy: `Hide ${heir} ${entry.isOfGlob ? 'too' : 'in its place'} or, if it may be published, ${release}.`,
-    place: entry.locate(gone.path),
-  });
-  return { fields: heirs, error };
 }
 
 /** Throws if a key would give a hidden value away, by a hash that anyone can compute, or be the same for all rows. */

@@ -1,11 +1,10 @@
-import { NotifyError } from '../../base/notify-error.js';
 import { columnId } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import { hasRowObjects } from '../messages/message-template.js';
 import { type PathStep, parsePropertyPath } from '../messages/parse-property-path.js';
 import type { FittedMetadata } from '../messages/property-path.js';
 import type { Field } from '../messages/template.js';
-import { isExcluded, type Suspects } from './fit-hidden.js';
+import { isExcluded } from './fit-hidden.js';
 import { type KnownColumn, type Meaning, meantBy, wasAddedAs } from './meaning.js';
 
 /** An item of `includeMetadata`, with the column that its path leads into, if any. */
@@ -51,28 +50,6 @@ function coveredBy({ step, column, overwrites }: MetadataTarget, fields: readonl
 
 export function overwrittenFields(targets: readonly MetadataTarget[], fields: readonly Field[]): Set<Field> {
   return new Set(targets.flatMap((target) => (target.overwrites ? coveredBy(target, fields) : [])));
-}
-
-/** The fields that may hold the values of an overwritten column that is gone, as after a rename by a rebuild. */
-export function findSuspects(entry: EntryConfig, meaning: Meaning, fields: readonly Field[]): Suspects | undefined {
-  const targets = metadataTargets(entry, meaning);
-  const shown = new Set(shownColumns(entry, meaning).map(({ id }) => id));
-  const present = new Set(fields.map(columnId));
-  const index = targets.findIndex(
-    ({ column, overwrites }) => overwrites && column && shown.has(column.id) && !present.has(column.id),
-  );
-  if (index < 0) return undefined;
-  const overwritten = overwrittenFields(targets, fields);
-  const suspects = fields.filter((field) => !shown.has(columnId(field)) && !overwritten.has(field));
-  if (!suspects[0]) return undefined;
-  const [gone, suspect] = [targets[index]?.column?.name, suspects[0].name].map((name) => JSON.stringify(name));
-  const error = new NotifyError({
-    code: 'FIELD_REPLACED',
-    message: `"includeMetadata" overwrites ${gone}, which is gone, and the field ${suspect} may hold its values`,
-    remedy: `Overwrite ${suspect} too or, if it may be published, save the file with any change.`,
-    place: entry.locate(['includeMetadata', index, 'propertyPath']),
-  });
-  return { fields: suspects, error };
 }
 
 /** The entry's metadata, with each path leading to where its column is among `fields`. */

@@ -4,6 +4,7 @@ import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
 import { CloudEvent, HTTP } from 'cloudevents';
 import { formatDiff } from '../../dist/bin/terminal/format-diff.js';
+import { meaningFor } from '../../dist/host/table-check.js';
 import { filtersOf } from '../../dist/notifier/config/parse-topic.js';
 import { entryDigest } from '../../dist/notifier/delivery/entry-digest.js';
 import { publicationOf } from '../../dist/notifier/delivery/route-fit.js';
@@ -171,6 +172,14 @@ describe('the foreign envelopes', () => {
     assert.deepEqual([events[1].data.after.bay, events[1].time], ['south', '2026-03-01T12:00:00.007Z']);
   });
 
+  it("keeps a CloudEvent's id on another server, and through edits of a named entry", () => {
+    const idOf = (written, origin) =>
+      JSON.parse(send({ recordFormat: 'cloudevents', ...written }, { after: ANN }, { origin })[0].text).id;
+    assert.equal(idOf({}), idOf({}, { ...ORIGIN, serverName: 'other' }));
+    assert.equal(idOf({ name: 'a' }), idOf({ name: 'a', topic: 'moved', QoS: 0 }));
+    assert.notEqual(idOf({}), idOf({ includedFields: ['id'] }));
+  });
+
   it("gives Debezium's source and times, and decimals as strings on request", () => {
     const shape = shapeOf({ id: 'bigint', total: { kind: 'decimal', scale: 2 } });
     const [{ text }] = send({ recordFormat: 'debezium', numberFormat: 'string' }, { after: ['7', '1.50'] }, { shape });
@@ -257,6 +266,40 @@ describe('hidden fields', () => {
       assert.throws(() => send(hiding, {}, { shape, meaning }), { code: 'FIELD_REPLACED' });
       assert.throws(() => send(hiding, {}, { shape, meaning, isOfGlob: true }), { code: 'FIELD_REPLACED' });
       assert.throws(() => send(hiding, {}, { shape, meaning: meaningOf(shape, meaning) }), { code: 'FIELD_UNKNOWN' });
+    }
+  });
+
+  it('keep the entry stopped until an edit decides about the new column', () => {
+    const good = { bytes: Buffer.from('old'), table: SHAPE, meaning: meaningOf(tableOf('id email bay')) };
+    const shape = tableOf('id bay mail');
+    const edit = (written) => {
+      const config = { entries: [{ ...parse(written), isOfGlob: true }] };
+      const meaning = meaningFor({ bytes: Buffer.from('new'), config }, shape, good);
+      return send(written, { after: ['7', 'north', 'ann@x'] }, { shape, meaning, isOfGlob: true })[0].text;
+    };
+    const overwrite = (propertyPath) => ({ includeMetadata: [{ propertyPath, propertyValue: 0 }] });
+    const overwrites = [overwrite('fields[1].afterValue'), { ...overwrite('after.email'), recordFormat: 'row' }];
+    for (const hiding of [...HIDINGS, ...overwrites]) {
+      assert.throws(() => edit({ ...hiding, QoS: 1 }), { code: 'FIELD_REPLACED' });
+      assert.throws(() => edit({ ...hiding, reviewedFields: ['bay'] }), { code: 'FIELD_REPLACED' });
+      assert.match(edit({ ...hiding, reviewedFields: ['mail'] }), /ann@x/);
+      assert.doesNotMatch(edit({ ...hiding, excludedFields: ['email', 'mail'] }), /ann@x/);
+    }
+    assert.doesNotMatch(edit(overwrite('fields[2].afterValue')), /ann@x/);
+    assert.match(edit({ ...HIDINGS[0], includedFields: ['mail'] }), /ann@x/);
+  });
+
+  it('can be filtered on and watched, and still do not show', () => {
+    for (const hiding of HIDINGS) {
+      const written = { ...hiding, recordFilter: 'email != "cy@x"', whenChanged: ['email'] };
+      const reveal = { revealBeforeValueOnFilteredInsert: true, revealAfterValueOnFilteredDelete: true };
+      const rows = [ANN.with(1, 'south'), MOVED, ANN.with(2, 'cy@x')];
+      const sent = rows.flatMap((after) => send({ ...written, ...reveal }, { before: ANN, after }));
+      assert.deepEqual(
+        sent.map(({ text }) => JSON.parse(text).operation),
+        ['update', 'delete'],
+      );
+      assert.doesNotMatch(inspect(sent), /@x/);
     }
   });
 
