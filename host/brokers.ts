@@ -60,6 +60,7 @@ export class Brokers {
   setRoutes(routes: readonly Route[]): void {
     for (const { record } of routes) this.backlogOf(record.broker);
     for (const [name, backlog] of this.#backlogs) backlog.setRoutes(routesOf(name, routes));
+    for (const link of this.#links.values()) void link.checkTopics();
   }
 
   /** Notes the topics of `entries`, which need not run yet, and of what any route has retained. */

@@ -17,6 +17,8 @@ export interface PublisherPlugin extends Connector {
    * nothing, and disturbs no running host.
    */
   probe?(settings: Settings, signal: AbortSignal): Promise<BrokerFeatures | undefined> | Promise<void>;
+  /** For a broker whose topics must be made beforehand: why it would refuse each of these that it would. It creates none. */
+  checkTopics?(settings: Settings, topics: readonly string[], signal: AbortSignal): Promise<Map<string, string>>;
   /** Prepares what outlives a connection. After a failure the host backs off and calls it again. */
   open(settings: Settings, context: PublisherContext): Promise<Publisher>;
 }

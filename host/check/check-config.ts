@@ -9,6 +9,7 @@ import { CheckClient } from '../../notifier/check/check-client.js';
 import { parseTableFile } from '../../notifier/config/parse-table-file.js';
 import type { ConfigContext, ConnectionsConfig, TableFileConfig } from '../../notifier/config/types.js';
 import { brokerDigest } from '../../notifier/delivery/entry-digest.js';
+import { EventsTopics } from '../../notifier/delivery/events-topics.js';
 import { messageRefused, unsupportedFlag } from '../../notifier/delivery/refusals.js';
 import { headerNamesOf } from '../../notifier/messages/header-encoder.js';
 import type { BrokerConfig, DatabaseConfig } from '../../plugin/connection.js';
@@ -82,7 +83,16 @@ export async function checkConfig(loader: PluginLoader, options: CheckOptions): 
     return sql.trim() ? [{ database: source.database.name, sql }] : [];
   });
   const probes = config.brokers.map(async (broker) => {
-    for (const error of await checkBroker(broker, publisherOf(broker, loader), files, options.stateDir)) {
+    const plugin = publisherOf(broker, loader);
+    const errors = await checkBroker(broker, plugin, files, options.stateDir);
+    if (errors.length === 0 && plugin?.checkTopics) {
+      await Promise.all(scripts);
+      const client = new CheckClient(`Broker "${broker.name}"`);
+      const warnings = await client.ask((signal) => new EventsTopics(broker, plugin).check(names.entries, signal));
+      await client.end();
+      findings.add([warnings].flat(), 'warning');
+    }
+    for (const error of errors) {
       // It may be our own host that listens there, on a state folder that we were not given.
       findings.add([error], error.code === 'MQTT_PORT_TAKEN' ? 'warning' : undefined);
     }

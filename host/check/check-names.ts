@@ -3,6 +3,7 @@ import type { NotifyError } from '../../base/notify-error.js';
 import { within } from '../../base/waiting.js';
 import type { BoundPlan } from '../../loaders/contract/plan.js';
 import type { TableFileConfig } from '../../notifier/config/types.js';
+import type { PlacedEntry } from '../../notifier/delivery/events-topics.js';
 import { mirrorSourceOf, recallMirror } from '../../notifier/mirror/survey-mirror.js';
 import { renamesOf } from '../../notifier/routes/column-references.js';
 import { type Meaning, meaningOf } from '../../notifier/routes/meaning.js';
@@ -12,7 +13,7 @@ import { askHost, HOST_DEADLINE_MS } from '../control/ask-host.js';
 import { memberName } from '../globs/roster.js';
 import { peekState } from '../state/open-state.js';
 import { readStoredNames, type StoredNames } from '../stored-files.js';
-import { meaningFor } from '../table-check.js';
+import { meaningFor, originOf } from '../table-check.js';
 import { everyMismatch } from './every-mismatch.js';
 import type { Past } from './expand-glob.js';
 import type { Findings } from './findings.js';
@@ -65,13 +66,20 @@ export class NameCheck {
   /** `config` is a file that was added, or else a job's view. */
   fit(config: TableFileConfig, shape: TableShape): Meaning {
     const file = this.#files.get(config);
-    const meaning = file ? meaningFor(file.bytes, shape, this.#good.get(file.name)) : this.#jobMeaning(config, shape);
+    const meaning = file ? meaningFor(file, shape, this.#good.get(file.name)) : this.#jobMeaning(config, shape);
     if (file) Object.assign(file, { meaning, table: shape });
     const named = (error: NotifyError) =>
       config.entries[0]?.isOfGlob ? error.with({ message: `${shape.name}: ${error.message}` }) : error;
     this.#findings.add(everyMismatch(config, shape, meaning).map(named));
     this.#findings.add(renamesOf(config.entries, meaning, shape).map(named), 'warning');
     return meaning;
+  }
+
+  /** The entries whose tables have been found. */
+  get entries(): PlacedEntry[] {
+    return [...this.#files.values()].flatMap(({ config, table, meaning }) =>
+      table ? config.entries.map((entry) => ({ entry, origin: originOf(config, table, ''), meaning })) : [],
+    );
   }
 
   /** Call it last, since only its table tells whether an entry is a live view. `parse` reads a last good version. */

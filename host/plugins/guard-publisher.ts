@@ -35,6 +35,15 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
         const isFit = found && typeof found.retain === 'boolean' && [0, 1, 2].includes(found.maxQos);
         return isFit ? featuresOf(found, guard) : undefined;
       }),
+    checkTopics:
+      inner.checkTopics &&
+      ((settings, topics, signal) => {
+        const guard = guardFor(settings);
+        return guard.call('checkTopics', async () => {
+          const found = await inner.checkTopics?.(structuredClone(settings), topics, guard.signal(signal));
+          return new Map([...(found ?? [])].map(([topic, reason]) => [topic, guard.scrub(String(reason))]));
+        });
+      }),
     async open(settings, context) {
       const guard = guardFor(settings);
       const open = () => inner.open(structuredClone(settings), context);

@@ -1,4 +1,4 @@
-import { Problem } from '../../base/log.js';
+import { errorFields, Problem } from '../../base/log.js';
 import { explain, NotifyError } from '../../base/notify-error.js';
 import { aborted, closeQuietly, keepTrying, unlessAborted, within } from '../../base/waiting.js';
 import type { BrokerConfig } from '../../plugin/connection.js';
@@ -11,6 +11,7 @@ import type {
   PublisherPlugin,
 } from '../../plugin/publisher.js';
 import type { Backlog } from './backlog.js';
+import { EventsTopics } from './events-topics.js';
 import { Pace } from './pace.js';
 import { PoisonDetector } from './poison-detector.js';
 import { Sender } from './sender.js';
@@ -41,6 +42,7 @@ export class BrokerLink {
   readonly #backlog: Backlog;
   readonly #context: PublisherContext;
   readonly #views: ViewCheck;
+  readonly #eventsTopics: EventsTopics;
   readonly #stopping = new AbortController();
   readonly #running: Promise<void>;
   #publisher: Publisher | undefined;
@@ -60,6 +62,7 @@ export class BrokerLink {
     this.#context = target.context;
     this.#backlog = backlog;
     this.#views = new ViewCheck(backlog, target.context);
+    this.#eventsTopics = new EventsTopics(target.config, target.plugin);
     this.problem = new Problem(target.context.log, 'broker unavailable');
     this.tried = new Promise((resolve) => {
       this.#markTried = resolve;
@@ -86,6 +89,14 @@ export class BrokerLink {
 
   wake(): void {
     this.#sender?.wake();
+  }
+
+  /** Call it when its routes have changed. */
+  async checkTopics(): Promise<void> {
+    const entries = this.connected ? this.#backlog.routes.flatMap(({ definition }) => definition ?? []) : [];
+    for (const warning of await this.#eventsTopics.check(entries, this.#stopping.signal)) {
+      this.#context.log.warn(errorFields(warning), 'broker warning');
+    }
   }
 
   /** Waits a few seconds for the answers to what is in flight, and disconnects. */
@@ -150,6 +161,7 @@ export class BrokerLink {
       this.problem.clear();
       log.info({}, 'broker connected');
       this.#markTried();
+      void this.checkTopics();
       this.#views.run(connection, over.signal).catch((error) => over.abort(error));
       await aborted(over.signal);
       this.#freesIds = sender.abandonedId;

@@ -11,6 +11,9 @@ export const kafkaPublisher: PublisherPlugin = {
   async probe(settings: KafkaPublisherSettings, signal) {
     await (await import('./kafka-publisher.js')).probe(settings, signal);
   },
+  async checkTopics(settings: KafkaPublisherSettings, topics, signal) {
+    return (await import('./kafka-publisher.js')).checkTopics(settings, topics, signal);
+  },
   async open(settings: KafkaPublisherSettings, context) {
     const { KafkaPublisher } = await import('./kafka-publisher.js');
     return new KafkaPublisher(settings, context);

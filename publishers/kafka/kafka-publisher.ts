@@ -1,4 +1,4 @@
-import { kafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
+import { isKafkaName, kafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
 import type { Memory } from '../../plugin/connector.js';
 import type {
   Connection,
@@ -12,6 +12,7 @@ import { Compaction } from './compaction.js';
 import { KafkaConnection } from './kafka-connection.js';
 import { ProducerClient } from './producer-client.js';
 import { ProducerIdentity } from './producer-identity.js';
+import { isFinal, reasonFor } from './refusals.js';
 import type { KafkaPublisherSettings } from './settings.js';
 
 export class KafkaPublisher implements Publisher {
@@ -44,6 +45,20 @@ export class KafkaPublisher implements Publisher {
 /** Logs in and leaves. It takes no producer id, so it cannot fence a running host. */
 export function probe(settings: KafkaPublisherSettings, signal: AbortSignal): Promise<void> {
   return attempt(settings, signal, async (cluster) => cluster.close());
+}
+
+export function checkTopics(settings: KafkaPublisherSettings, topics: readonly string[], signal: AbortSignal) {
+  return attempt(settings, signal, async (cluster) => {
+    const found = await cluster.leaders(topics.filter(isKafkaName));
+    cluster.close();
+    const reasons = new Map<string, string>();
+    for (const topic of topics) {
+      const answer = found.get(topic) ?? 'INVALID_TOPIC_EXCEPTION';
+      const isMissing = answer === 'UNKNOWN_TOPIC_OR_PARTITION' && !settings.createTopics;
+      if (typeof answer === 'string' && (isMissing || isFinal(answer))) reasons.set(topic, reasonFor(answer));
+    }
+    return reasons;
+  });
 }
 
 /** Opens the cluster for `use`, and closes it if that fails or is given up. */
