@@ -58,7 +58,7 @@ export function editorSchema(field: FieldSchema, position: Position): JsonSchema
     return { ...notes, ...own, ...nested };
   }
   const words = [...(field.enum ?? []), ...Object.keys(enumAliases)].filter((word) => typeof word === 'string');
-  const takesAnyText = field.type === 'string' && !field.enum && !field.pattern;
+  const takesAnyText = field.type === 'string' && !field.enum && !field.pattern && Number(field.minLength ?? 0) <= 1;
   const others = [
     ...(words.length > 0 ? [{ type: 'string', pattern: anyCase(words) }] : []),
     ...(position.variables && !takesAnyText ? [WITH_VARIABLE] : []),

@@ -26,16 +26,24 @@ const [connectionsFit, tableFits] = [...schemaFiles({ ...builtIns, publishers, t
   ajv.compile(JSON.parse(text)),
 );
 
-const BROKERS = ['plant', 'local', 'events', 'mqtt'].map((brokerConnectionName) => ({ brokerConnectionName }));
+const BROKERS = ['plant', 'local', 'events', 'mqtt', 'kafka'].map((brokerConnectionName) => ({ brokerConnectionName }));
 const SHOP = { databaseName: 'shop', type: 'sqlite', path: 'shop.db' };
 
 /** What the parser and the schema each say of a file. */
 function judge(text, isTable) {
-  const values = { PORT: '1', HOOK_SECRET: `whsec_${'A'.repeat(32)}` };
+  const values = {
+    PORT: '1',
+    HOOK_SECRET: `whsec_${'A'.repeat(32)}`,
+    MASK_KEY: 'a secret of some length',
+    DATABASE_URL: 'postgres://db/shop',
+    MQTT_URL: 'mqtt://broker',
+  };
   const env = Object.fromEntries(captures(text, /\$\{(\w+)\}/g).map((name) => [name, values[name] ?? 'auto']));
   const context = { ...builtIns, publishers, targets, configDir: '/config', env };
   const connections = (json) => parseConnections('connections', Buffer.from(json), context);
-  const named = accepted(connections(JSON.stringify({ databases: [SHOP], brokers: BROKERS })));
+  const named = accepted(
+    connections(JSON.stringify({ databases: [SHOP], brokers: BROKERS, maskKey: values.MASK_KEY })),
+  );
   const parsed = isTable ? parseTableFile('table', Buffer.from(text), named, context) : connections(text);
   return { parser: 'value' in parsed, schema: (isTable ? tableFits : connectionsFit)(parse(text)) };
 }
