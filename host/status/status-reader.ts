@@ -162,18 +162,18 @@ export class StatusReader {
         warnings: file.warnings.map((warning) => warning.toJSON()),
       }),
       ...(isDropped && { dropped: true }),
-      entries: routes.map((route) => this.#entry(route, behind.get(route) ?? NOT_BEHIND, isDropped)),
+      entries: routes.map((route) => this.#entry(route, behind.get(route) ?? NOT_BEHIND, file)),
     };
   }
 
-  #entry(route: Route, behind: Behind, isDropped: boolean): EntryStatus {
+  #entry(route: Route, behind: Behind, file: TableFile): EntryStatus {
     const { id, record, hold } = route;
     const entry = route.definition?.entry;
     const reading = this.#parts.snapshots.readingOf(record.existing?.snapshot);
     const { stop } = route;
     const refusal = route.refusals > 0 ? route.lastRefusal : undefined;
-    const ofTable = isDropped ? undefined : (this.#tableProblem(record) ?? reading?.problem.error);
-    const error = stop ?? hold?.error ?? refusal ?? ofTable;
+    const ofTable = file.goneAtMs !== undefined ? undefined : (this.#tableProblem(record) ?? reading?.problem.error);
+    const error = file.hold ?? stop ?? hold?.error ?? refusal ?? ofTable;
     const isStopped = !entry || stop !== undefined;
     return {
       id,

@@ -67,8 +67,8 @@ export class Journal {
     this.position = row.position ?? undefined;
     this.head = row.head;
     this.capturedHead = row.head;
-    this.shapes = new ShapeCatalog(state, row.id);
     this.tail = this.#sql.firstFrom.get(0) ?? row.head;
+    this.shapes = new ShapeCatalog(state, row.id, this.tail === row.head);
     this.sizeBytes = this.#sql.bytesBelow.get(row.head) ?? 0;
   }
 

@@ -4,6 +4,9 @@ import type { StateStore } from '../state/state-store.js';
 /** A stored shape without a format is of the first, which called enums, money, uuids and the like text. */
 const FORMAT = 2;
 
+/** Tables that come and go leave their shapes behind. Up to here they are not worth a write at the start. */
+const MAX_UNUSED = 1000;
+
 const toJson = (shape: TableShape) => JSON.stringify({ format: FORMAT, ...shape });
 
 /** Every table shape that one database's changes were written with, by id. */
@@ -14,13 +17,19 @@ export class ShapeCatalog {
   readonly #shapes = new Map<number, TableShape>();
   readonly #coarse = new Set<number>();
 
-  constructor(state: StateStore, source: number) {
+  /** Only a journal's changes refer to shapes, so none is in use if it `isEmpty`. */
+  constructor(state: StateStore, source: number, isEmpty: boolean) {
     this.#state = state;
     this.#source = source;
     const select = state.db.prepare<[number], { id: number; json: string }>(
       'SELECT id, json FROM shapes WHERE source = ?',
     );
-    for (const { id, json } of select.all(source)) this.#remember(id, json);
+    const stored = select.all(source);
+    if (isEmpty && stored.length > MAX_UNUSED) {
+      state.write(() => state.db.prepare('DELETE FROM shapes WHERE source = ?').run(source));
+    } else {
+      for (const { id, json } of stored) this.#remember(id, json);
+    }
   }
 
   idOf(shape: TableShape): number {

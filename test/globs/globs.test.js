@@ -279,6 +279,9 @@ describe('a glob', { ...needs('postgres', 'mosquitto'), concurrency: true }, () 
       ['events', 'log2'],
     );
 
+    const [stopped] = (await project.status()).files.find(({ name }) => name === 'all.json/stock').entries;
+    assert.deepEqual([stopped.state, stopped.error.code], ['stopped', 'GLOB_TABLE_HELD']);
+
     project.writeTable('all', file());
     await project.hear(host, 'stock', [3]);
     await project.hear(host, 'tokens', [1]);
