@@ -42,6 +42,7 @@ test('marks hold past the journal limit, a filtered tail and a kill', needs('pos
       crates: tableFile('crates', [
         { ...marked, topic: 'marked' },
         { ...marked, topic: 'flat', recordFormat: 'flat', headers: { row: '{id}' } },
+        { ...marked, topic: 'view/{id}', retain: true, includeExistingRecords: true },
         { topic: 'plain', recordFilter: 'id == 15000', QoS: 1 },
       ]),
       other: tableFile('other', [{ topic: 'other', QoS: 1 }]),
@@ -84,6 +85,16 @@ test('marks hold past the journal limit, a filtered tail and a kill', needs('pos
     [...headers],
     expected.map(([id, , isLast]) => [id, String(isLast)]),
   );
+
+  await database.query('delete from crates where id = 1; update crates set wanted = false where id = 2');
+  await subscriber.waitFor(({ topic, payload }) => topic === 'view/2' && payload === '');
+  const deletes = on('view/').filter(({ json }) => json?.operation === 'delete');
+  assert.deepEqual(
+    deletes.map(({ json }) => json.transactionLast),
+    [false, true],
+  );
+  const verified = await project.command(['verify']);
+  assert.equal(verified.status, 0, verified.stdout + verified.stderr);
 });
 
 test('live views of each format verify, and hide a field through migrations', needs('mosquitto'), async (t) => {
