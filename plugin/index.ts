@@ -43,6 +43,7 @@ export * from './fixed-decimal.js';
 export type * from './format.js';
 export type * from './input.js';
 export * from './job-clock.js';
+export type * from './lead.js';
 export * from './plugin-definition.js';
 export type * from './publisher.js';
 export * from './row-set.js';

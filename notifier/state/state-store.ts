@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import type { Memory } from '../../plugin/connector.js';
+import type { Lead } from '../../plugin/lead.js';
 import { DiskSpace } from './disk-space.js';
 import { isWriteFailure, writeFailed } from './state-errors.js';
 
@@ -22,6 +23,8 @@ export class StateStore {
   readonly lostPower: boolean;
   /** Counts failed writes. Whoever stores only what has changed must store everything after one. */
   failures = 0;
+  /** Present in a failover group, where this folder is a cache of one database's record. */
+  lead: Lead | undefined;
   readonly folder: string;
   readonly disk: DiskSpace;
   readonly #lock: Database.Database;

@@ -1,0 +1,9 @@
+/** A host's turn at leading one database of a failover group. */
+export interface Lead {
+  /** Names the group and the database. It is the same on every host, and in every turn. */
+  readonly id: string;
+  /** Higher than that of every earlier turn. */
+  readonly term: number;
+  /** False from before another host can lead, and then for good. It does no I/O, so ask just before each write. */
+  isHeld(): boolean;
+}
