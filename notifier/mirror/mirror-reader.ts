@@ -11,7 +11,7 @@ import { MirroredTable, type TableRecord } from './mirrored-table.js';
 
 export const MIRROR_FORMAT = 1;
 
-const scopeOf = (job: string) => `mirror ${job}`;
+export const scopeOf = (job: string) => `mirror ${job}`;
 
 export function storedTables(db: Database, job: string): TableRecord[] {
   const select = db.prepare<[string], string>('SELECT value FROM memory WHERE scope = ?').pluck();

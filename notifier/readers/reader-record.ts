@@ -45,4 +45,10 @@ export interface ReaderRecord {
    * `ledger` counts the rows that it has meanwhile, if it appends.
    */
   existing?: { readonly snapshot: number; readonly start?: number; readonly ledger?: number | undefined } | undefined;
+  /** In a group: tells this reader from an earlier one of its name, and hides the rows in its ledger from the target. */
+  salt?: string | undefined;
+  /** In a group: names its latest request for existing rows. Later names sort higher, whoever led. */
+  lastResync?: string | undefined;
+  /** What `lastResync` was in the group's record, until this leader has committed. */
+  knownResync?: string | undefined;
 }
