@@ -173,6 +173,21 @@ export function addCommands(program: Command): void {
     .argument('<name>', "the name or path of a table file or a job file, or a job's name")
     .action(async (name, options) => (await import('./host-commands.js')).resync(name, options));
 
+  command(
+    'replay',
+    'Send kept changes again, marked as replayed.',
+    "orders.json --from 2026-03-01T08:00Z --topic 'again/{id}'",
+  )
+    .argument('<name>', "an entry's name, an unnamed entry's topic, or the name or path of a table file")
+    .requiredOption(
+      '--from <point>',
+      'the first change: a changeId, an ISO 8601 time, or milliseconds since 1970',
+      parsePoint,
+    )
+    .option('--to <point>', 'the last change, in the same way (default: now)', parsePoint)
+    .option('--topic <template>', "where to send them (default: the entry's own topic)")
+    .action(async (name, options) => (await import('./replay.js')).replay(name, options));
+
   command('verify', 'Compare copies, mirrors and live views with their sources, while writes go on.', 'orders --repair')
     .argument('[name]', 'a job, an entry, or the name or path of their file (default: all)')
     .option('--repair', 'resync what differs, and compare it again')
@@ -203,6 +218,13 @@ function parseCount(text: string): number {
 function clusterName(text: string): string {
   if (text.trim() === '') throw new InvalidArgumentError('Give a name, or leave the option out.');
   return text;
+}
+
+/** A `changeId` stays text. */
+function parsePoint(text: string): string | number {
+  if (/^[0-9a-f]{38}$/i.test(text)) return text.toLowerCase();
+  if (/^[0-9a-f]{16,}$/i.test(text)) throw new InvalidArgumentError('A changeId has 38 hex digits.');
+  return parseTimestamp(text);
 }
 
 /** Milliseconds since 1970. A time without a zone is in UTC. */

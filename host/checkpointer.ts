@@ -104,6 +104,7 @@ export class Checkpointer {
       const hasSpare = this.#limits.hasRoom(journal) && journal.sizeBytes < this.#limits.config.maxBytes / 2;
       if (hasSpare) for (const { position } of journal.holds) cursors.push(position);
       journal.trim(Math.min(journal.head, ...cursors, ...needs.map((needed) => needed[journal.id] ?? journal.head)));
+      this.#limits.expire(journal);
     }
   }
 

@@ -19,6 +19,7 @@ import type { HostContext } from './host-context.js';
 import { EXTENSION_SCOPE, type HostExtension, type HostServices } from './host-extension.js';
 import { JournalLimits } from './journal-limits.js';
 import { type HostParts, Reconciler } from './reconciler.js';
+import type { ReplayRequest } from './replay/run-replay.js';
 import { resyncFile } from './resync-file.js';
 import { RouteRegistry } from './route-registry.js';
 import { type SkipRequest, skipBacklog } from './skip-backlog.js';
@@ -135,6 +136,8 @@ export class Host {
         this.#checkpointer.wake();
         return resyncFile(file, this.#parts);
       },
+      replay: async (request: ReplayRequest, signal) =>
+        (await import('./replay/run-replay.js')).runReplay(request, this.#parts, context, signal),
       verify: async (request: VerifyRequest, signal) => {
         const { Verifier } = await import('./verify/verifier.js');
         const { files } = this.#reconciler;
@@ -210,6 +213,7 @@ export class Host {
       if (changed && !this.#stopping) this.#extension?.connectionsChanged();
       this.#limits.config = config.journal;
       await this.#reconciler.pass(snapshot.tables, config);
+      this.#limits.noteTables(this.#parts);
       // Only now, so that an edit made while the host was down applies to the backlog.
       if (this.#context.publishes) this.#parts.brokers.configure(config.brokers);
       if (changed) this.#connections.logApplied();

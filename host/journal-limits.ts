@@ -11,6 +11,9 @@ const SKIP_GRACE_MS = 500;
 const SMALL_JOURNAL_BYTES = 2 ** 19;
 /** A skip frees a good part of the journal, so that one outage gives few gaps. */
 const SKIP_DOWN_TO = 0.75;
+/** Kept changes fill a journal only this far, so that a job which is reset to the oldest does not find it full. */
+const KEEP_UP_TO = 0.75;
+const HOUR_MS = 3_600_000;
 
 /** Says when a journal is full, holds its capture back, and makes room in it if the config allows. */
 export class JournalLimits {
@@ -56,6 +59,24 @@ export class JournalLimits {
     const full = this.#full.get(journal) ?? { sinceMs: performance.now(), waiters: [] };
     this.#full.set(journal, full);
     return new Promise((resolve) => full.waiters.push(resolve));
+  }
+
+  /** Drops the delivered changes that are not to be kept, or for which there is no room. */
+  expire(journal: Journal): void {
+    const { keptBytes, sizeBytes, replays } = journal;
+    const { keepHours, maxBytes } = this.config;
+    if (keptBytes === 0) return;
+    const onDiskBytes = keepHours > 0 || replays.size > 0 ? keptBytes + this.#context.state.disk.roomToKeepBytes : 0;
+    const beforeMs = keepHours > 0 ? Date.now() - keepHours * HOUR_MS : Infinity;
+    journal.expire(beforeMs, Math.min(maxBytes * KEEP_UP_TO - sizeBytes, onDiskBytes));
+  }
+
+  /** Call it after each pass over the config. */
+  noteTables({ registry, readers }: HostParts): void {
+    for (const journal of this.#context.journals.all) {
+      const published = registry.routes.flatMap(({ record }) => (record.source === journal.id ? record.table : []));
+      journal.horizon.setTables([...published, ...readers.tablesOf(journal)], journal.head > 0);
+    }
   }
 
   /** Call it after each trim. */

@@ -8,6 +8,8 @@ export type Qos = 0 | 1 | 2;
 export interface PublisherPlugin extends Connector {
   /** Asks for each message's `key`. An update that changes the key is then a delete and an insert. */
   readonly keyed?: boolean;
+  /** Says that no message replaces an earlier one of its `key`, so a replay may go to an entry's own topics. */
+  readonly keysOnlyOrder?: boolean;
   /** Asks for each message's `id`. */
   readonly wantsIds?: boolean;
   /** Whether it passes on each message's `headers`. If not, entries that have any are refused. */

@@ -162,6 +162,7 @@ function databaseRow(database: DatabaseStatus): Row {
     `${formatCount(captured)} captured`,
     `${formatCount(perSecond)}/s`,
     `journal ${formatBytes(journalBytes)} of ${formatBytes(journalMaxBytes)}`,
+    database.kept !== undefined && `${formatBytes(database.kept.bytes)} kept for replay since ${database.kept.since}`,
     heldLogBytes !== undefined && `${formatBytes(heldLogBytes)} of log held`,
     heldChanges !== undefined && `${counted(heldChanges, 'row')} in the change table`,
     database.logExpiresInSeconds !== undefined &&

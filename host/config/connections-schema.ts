@@ -30,6 +30,12 @@ export const connectionsSchema = {
       description: 'The store of changes that are not yet delivered.',
       properties: {
         maxBytes: { type: 'integer', minimum: 1, default: 2 ** 30, description: 'The most it holds for one database.' },
+        keepHours: {
+          type: 'number',
+          minimum: 0,
+          default: 0,
+          description: 'How long delivered changes are kept for a replay.',
+        },
         whenFull: {
           type: 'string',
           enum: ['pause', 'skip'],

@@ -23,6 +23,7 @@ export function guardPublisher(inner: PublisherPlugin, plugin: string, watchdog:
   const guardFor = (settings: Settings) => new CallGuard(inner, settings, plugin, watchdog);
   return guardConnector<PublisherPlugin>(inner, plugin, guardFor, {
     keyed: inner.keyed === true,
+    keysOnlyOrder: inner.keysOnlyOrder === true,
     wantsIds: inner.wantsIds === true,
     carriesHeaders: inner.carriesHeaders === true,
     probe:

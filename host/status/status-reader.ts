@@ -99,7 +99,7 @@ export class StatusReader {
   async #database(capture: Capture): Promise<DatabaseStatus> {
     const { journal, config } = capture;
     const { limits } = this.#parts;
-    const { maxBytes, whenFull } = limits.config;
+    const { maxBytes, keepHours, whenFull } = limits.config;
     const { heldLogBytes, heldChanges, logExpiresInSeconds, risk } = await capture.inspect();
     const full = limits.pauseOf(journal);
     const dropped = [...this.#parts.reconciler.files.values()].flatMap(({ good, goneAtMs }) =>
@@ -122,6 +122,10 @@ export class StatusReader {
       perSecond: this.#rates.perSecond(journal, journal.captured, performance.now()),
       journalBytes: journal.sizeBytes,
       journalMaxBytes: maxBytes,
+      kept:
+        keepHours > 0
+          ? { bytes: journal.keptBytes, since: new Date(journal.horizon.sinceMs).toISOString() }
+          : undefined,
       heldLogBytes,
       heldChanges,
       logExpiresInSeconds,

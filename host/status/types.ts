@@ -112,6 +112,8 @@ export interface DatabaseStatus {
   readonly perSecond: number;
   readonly journalBytes: number;
   readonly journalMaxBytes: number;
+  /** With `journal.keepHours`: the size of the delivered changes, and the earliest start of a replay. */
+  readonly kept?: { readonly bytes: number; readonly since: string } | undefined;
   /** How much log the database keeps for us, if it can tell. */
   readonly heldLogBytes?: number | undefined;
   /** How many changes it keeps for us in a table, if it can tell. */

@@ -24,7 +24,7 @@ export interface ConnectionsConfig {
   readonly logLevel: string;
   readonly defaultIncludePrimaryKey: TagRule;
   readonly defaultTagChanges: TagRule;
-  readonly journal: { readonly maxBytes: number; readonly whenFull: 'pause' | 'skip' };
+  readonly journal: { readonly maxBytes: number; readonly keepHours: number; readonly whenFull: 'pause' | 'skip' };
   /** For the hashes of `maskedFields`. In this form, neither JSON nor a log shows it. */
   readonly maskKey?: KeyObject;
   /** The filter functions that plugins add. */
@@ -109,6 +109,8 @@ export interface EntryConfig extends EntryOptions {
   readonly numberFormat: 'number' | 'string';
   /** Its file names tables by a glob, so a table need not have the fields that it hides. */
   readonly isOfGlob?: true | undefined;
+  /** Only on the copy of an entry that a replay sends by. It shows no columns but these, which its table has now. */
+  readonly replay?: { readonly id: string; readonly columnIds: ReadonlySet<string> };
   /** Takes a path inside the entry, such as `['includedFields', 2]`. */
   readonly locate: Locate;
 }

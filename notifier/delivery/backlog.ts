@@ -7,6 +7,7 @@ import { LeftOutLog } from './left-out-log.js';
 import { MessageMaker } from './message-maker.js';
 import { type Cursors, Outbox } from './outbox.js';
 import { Stage } from './pending-message.js';
+import type { Replay } from './replay.js';
 import { RetainedTopics } from './retained-topics.js';
 import type { Route } from './route.js';
 import { Undelivered } from './undelivered.js';
@@ -27,6 +28,7 @@ export class Backlog {
   readonly outbox: Outbox;
   readonly retained: RetainedTopics;
   readonly undelivered: Undelivered;
+  readonly replays = new Set<Replay>();
   delivered = 0;
   readonly #context: BacklogContext;
   #feeds: Feed[] = [];
@@ -122,7 +124,7 @@ export class Backlog {
     for (let tried = 0; tried < feeds.length && this.maker.hasRoom; tried++) {
       if (feeds[this.#turn++ % feeds.length]?.fill()) return true;
     }
-    return swept;
+    return swept || [...this.replays].some((replay) => replay.fill());
   }
 
   saveAll(): void {

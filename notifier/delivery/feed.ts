@@ -17,6 +17,8 @@ export interface FeedContext {
   readonly maker: MessageMaker;
   /** A route's record has changed, so messages made from now on must be stored along with it. */
   changed(): void;
+  /** Of a replay's feed: where it ends, and what takes the gaps and the changes that a route does not fit. */
+  readonly replay?: { readonly end: number; passOver(route: Route, change: BatchReader, cause?: NotifyError): void };
 }
 
 /** The way through the journal of one route that has fallen behind. */
@@ -122,7 +124,7 @@ export class Feed {
   #advance(): boolean {
     const cursor = this.#cursor;
     const start = cursor.position;
-    const { head } = this.journal;
+    const head = this.#context.replay?.end ?? this.journal.head;
     while (cursor.position < head && this.#maker.hasRoom) {
       const position = cursor.position;
       this.#dispatch(cursor.next(), position, undefined);
@@ -205,7 +207,9 @@ export class Feed {
 
   /** Deals with a record that is about no row. */
   #mark(route: Route, change: BatchReader, position: number): void {
-    if (change.kind === 'gap') {
+    if (this.#context.replay) {
+      this.#context.replay.passOver(route, change);
+    } else if (change.kind === 'gap') {
       this.#maker.error(route, { stamp: stampOf(change), error: change.readGap() }, position);
       route.resyncAfterGap();
     } else if (change.kind === 'snapshotStart') {
@@ -223,6 +227,8 @@ export class Feed {
     const action = fit.actionFor(this.journal.shapes.get(change.shapeId), position);
     if (typeof action === 'object') {
       this.#send(route, action, change, position);
+    } else if (this.#context.replay) {
+      this.#context.replay.passOver(route, change, cause);
     } else if (action === 'pass') {
       if (!record.isPassing) {
         const place = { database: this.journal.name, broker: record.broker, entry: route.label };

@@ -22,5 +22,10 @@ export function messageId(
   const place = key && !errorCode ? [key.toString('latin1'), deletesKey, retain] : part;
   const { databaseName, ownerName, tableName } = origin;
   const text = JSON.stringify([databaseName, ownerName, tableName, sender, commit, committedAtMs, ordinal, place]);
-  return createHash('sha256').update(text).update(topic).digest('hex').slice(0, 32);
+  return createHash('sha256')
+    .update(text)
+    .update(topic)
+    .update(entry.replay?.id ?? '')
+    .digest('hex')
+    .slice(0, 32);
 }

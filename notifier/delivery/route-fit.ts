@@ -72,7 +72,7 @@ export class RouteFit {
     if (!(whole instanceof NotifyError)) return whole;
     if (!this.present || this.present.head <= position) return 'wait';
     if (!this.present.shape || this.mismatch) return 'stop';
-    if (this.definition.entry.includeExistingRecords) return 'pass';
+    if (this.definition.entry.includeExistingRecords && !this.definition.entry.replay) return 'pass';
     const partial = this.compile(shape, true);
     return partial instanceof NotifyError ? 'stop' : partial;
   }

@@ -67,7 +67,7 @@ export class TransactionScout {
   #moveTo(position: number): void {
     const cursor = this.#cursor;
     const steps = position - cursor.position;
-    if (steps < 0 || steps > MAX_STEPS || cursor.position < this.#journal.tail) cursor.seek(position);
+    if (steps < 0 || steps > MAX_STEPS || cursor.position < this.#journal.oldest) cursor.seek(position);
     while (cursor.position < position) cursor.next();
   }
 

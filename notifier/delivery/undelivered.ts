@@ -19,6 +19,7 @@ interface BacklogParts {
   readonly maker: MessageMaker;
   readonly outbox: Outbox;
   readonly retained: RetainedTopics;
+  readonly replays: Iterable<{ readonly feed: Feed }>;
   feedOf(journal: number): Feed | undefined;
   changed(): void;
 }
@@ -119,17 +120,19 @@ export class Undelivered {
 
   /** Absent if the message's entry has been removed or has moved since. */
   #feedFor({ source: { route, journal } }: PendingMessage): Feed | undefined {
-    const feed = this.#backlog.feedOf(journal);
-    return route && feed?.routes.includes(route) ? feed : undefined;
+    const feeds = [this.#backlog.feedOf(journal), ...[...this.#backlog.replays].map(({ feed }) => feed)];
+    return route && feeds.find((feed) => feed?.routes.includes(route));
   }
 }
 
-function stampOfChange(journal: Journal, { change, notice }: PendingMessage): ChangeStamp | undefined {
+function stampOfChange(journal: Journal, { source, change, notice }: PendingMessage): ChangeStamp | undefined {
   if (change < 0) return undefined;
-  return change < journal.tail ? notice?.stamp : stampAt(journal, change);
+  return change < (source.route?.definition?.entry.replay ? journal.oldest : journal.tail)
+    ? notice?.stamp
+    : stampAt(journal, change);
 }
 
 function oweAgain(route: Route, journal: Journal, { change, part, topic, notice }: PendingMessage): void {
-  if (change >= journal.tail) route.redoLater(change, part, topic);
+  if (change >= (route.definition?.entry.replay ? 0 : journal.tail)) route.redoLater(change, part, topic);
   else if (notice) route.oweAgain(notice);
 }

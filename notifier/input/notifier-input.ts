@@ -87,7 +87,7 @@ export function notifierInput(
         const position = (await context.positions([STREAM])).get(STREAM);
         const isNew = position === undefined && reader.record.position === undefined;
         if (isNew && typeof startFrom === 'object' && period.startMs < Date.now()) {
-          reader.reachBack(await keptChangeAt(reader, period.startMs, context));
+          reader.reachBack(await keptChangeAt(reader, period.startMs, context.log));
         }
         return new ChangesSession({ source, sweeps, merges, isMapped, reader, period }, position, context);
       }),
@@ -104,17 +104,27 @@ async function reset(reader: TableReader, point: ResetPoint, context: JobContext
   const { journal, record } = reader;
   if (point === 'earliest') {
     // Changes that are still owed come before a resync, since existing rows say nothing of a delete.
+    if (!record.terms.includesExisting) journal.reclaim(journal.oldest);
     return record.terms.includesExisting ? reader.moveTo(record.cursor, true) : reader.moveTo(journal.tail, false);
   }
   // A full journal takes nothing more until this reader has moved.
   if (!reader.context.whyFull(journal)) await unlessAborted(context.signal, reader.catchUp());
   if (point === 'latest') return reader.moveTo(journal.head, false);
-  return reader.moveTo(await keptChangeAt(reader, point.timestampMs, context), false);
+  return reader.moveTo(await keptChangeAt(reader, point.timestampMs), false);
 }
 
-async function keptChangeAt({ journal }: TableReader, timeMs: number, { log }: JobContext): Promise<number> {
-  const next = Math.max(await findChangeAt(journal, timeMs), journal.tail);
-  if (next === journal.tail)
+/** A time that the journal does not reach is refused, or with `log` only warned of. */
+async function keptChangeAt(
+  { journal, record }: TableReader,
+  timeMs: number,
+  log?: JobContext['log'],
+): Promise<number> {
+  const next = Math.max(await findChangeAt(journal, timeMs), journal.oldest);
+  const sinceMs = journal.horizon.sinceMsOf(record.table);
+  if (timeMs < sinceMs) {
+    if (!log) throw journal.horizon.notKept(`all changes since ${new Date(timeMs).toISOString()}`, sinceMs);
     log.warn({}, 'the journal keeps no change from before that time, so some since then may be gone');
+  }
+  journal.reclaim(next);
   return next;
 }

@@ -51,19 +51,28 @@ export function stampAt(journal: Journal, change: number): ChangeStamp {
   return stampOf(new JournalCursor(journal, change).next());
 }
 
-const CHANGES_PER_TURN = 50_000;
+/** Messages wait no longer than this for a search. */
+const TURN_MS = 4;
 
-/** The first kept change that was committed at or after a time, or else the journal's head. */
-export async function findChangeAt(journal: Journal, timestampMs: number): Promise<number> {
-  const cursor = new JournalCursor(journal, journal.tail);
-  while (cursor.position < journal.head) {
-    const { kind, transaction } = cursor.next();
-    // The host's own records carry the time when they were stored, which may be later than that of changes after them.
-    const isChange = kind === 'insert' || kind === 'update' || kind === 'delete' || kind === 'truncate';
-    if (isChange && transaction.committedAtMs >= timestampMs) return cursor.position - 1;
-    if (cursor.position % CHANGES_PER_TURN > 0) continue;
+/** The first record that passes `test`, kept ones included, or else the journal's head. */
+export async function findRecord(journal: Journal, test: (record: BatchReader) => boolean, from = 0): Promise<number> {
+  const cursor = new JournalCursor(journal, Math.max(from, journal.oldest));
+  for (let turnMs = performance.now(); cursor.position < journal.head; ) {
+    if (test(cursor.next())) return cursor.position - 1;
+    if (cursor.position % 64 > 0 || performance.now() - turnMs < TURN_MS) continue;
     await nextTurn();
-    if (cursor.position < journal.tail) cursor.seek(journal.tail);
+    turnMs = performance.now();
+    if (cursor.position < journal.oldest) cursor.seek(journal.oldest);
   }
   return journal.head;
+}
+
+/** The first change that was committed at or after a time. */
+export function findChangeAt(journal: Journal, timestampMs: number, from = 0): Promise<number> {
+  // The host's own records carry the time when they were stored, which may be later than that of changes after them.
+  return findRecord(
+    journal,
+    (it) => it.kind !== 'gap' && !it.isOfSnapshot && it.transaction.committedAtMs >= timestampMs,
+    from,
+  );
 }

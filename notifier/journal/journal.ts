@@ -4,6 +4,7 @@ import { changeIdOf } from '../messages/stamp.js';
 import type { StateStore } from '../state/state-store.js';
 import { BatchReader } from './batch-reader.js';
 import type { EncodedBatch } from './batch-writer.js';
+import { Horizon } from './horizon.js';
 import { ShapeCatalog } from './shape-catalog.js';
 
 /** How much of the newest changes stays in memory for readers that have nearly caught up. */
@@ -27,10 +28,14 @@ export interface SourceRow {
 /**
  * One database's changes, numbered from 0, from `tail` up to `head`. A batch and the source's position after it are
  * stored in one transaction, so after any crash the source goes on exactly where the journal ends.
+ *
+ * Those from `oldest` up to `tail` are kept changes, which nobody is owed. They are no part of `sizeBytes`, so nothing
+ * that goes by it waits or skips for them.
  */
 export class Journal {
   readonly id: number;
   readonly shapes: ShapeCatalog;
+  readonly horizon: Horizon;
   identity: string;
   name: string;
   epoch: number;
@@ -38,6 +43,10 @@ export class Journal {
   head: number;
   tail: number;
   sizeBytes: number;
+  oldest: number;
+  keptBytes = 0;
+  /** Where replays are. Kept changes do not expire under them, though they still give way for room. */
+  readonly replays = new Set<{ readonly oldestNeeded: number }>();
   /** Changes that the source has stored since the host started. */
   captured = 0;
   /** No change of the source's has this number or a higher one. */
@@ -56,6 +65,8 @@ export class Journal {
   readonly #sql: ReturnType<typeof prepare>;
   #recent: StoredBatch[] = [];
   #recentBytes = 0;
+  /** Of the oldest batch. */
+  #oldestEndMs: number | undefined;
 
   constructor(state: StateStore, row: SourceRow) {
     this.#state = state;
@@ -69,7 +80,11 @@ export class Journal {
     this.capturedHead = row.head;
     this.tail = this.#sql.firstFrom.get(0) ?? row.head;
     this.shapes = new ShapeCatalog(state, row.id, this.tail === row.head);
-    this.sizeBytes = this.#sql.bytesBelow.get(row.head) ?? 0;
+    this.oldest = this.tail;
+    this.sizeBytes = this.#bytesBetween(this.tail, row.head);
+    this.horizon = new Horizon(state, row.id, () =>
+      this.tail === this.head ? Date.now() : Math.floor(this.#endMsOf(this.tail)) + 1,
+    );
   }
 
   /** A batch that begins a new epoch is on disk before anyone can read it, so that no `changeId` is given twice. */
@@ -108,10 +123,25 @@ export class Journal {
 
   #idAtHead(): string | undefined {
     if (this.tail === this.head) return undefined;
-    const last = new BatchReader();
-    last.open(this.read(this.head - 1).bytes);
-    while (last.next());
+    const last = this.#endOf(this.head - 1);
     return last.isOfSnapshot ? undefined : changeIdOf(last);
+  }
+
+  /** The last record of the batch that holds `change`. */
+  #endOf(change: number): BatchReader {
+    const last = new BatchReader();
+    last.open(this.read(change).bytes);
+    while (last.next());
+    return last;
+  }
+
+  /** No change up to the end of that batch is later, since the host's own records carry the time when they were stored. */
+  #endMsOf(change: number): number {
+    return this.#endOf(change).transaction.committedAtMs;
+  }
+
+  #bytesBetween(first: number, end: number): number {
+    return this.#sql.bytesBetween.get(first, end) ?? 0;
   }
 
   #store({ bytes, count }: EncodedBatch, position: string | undefined, epoch: number): void {
@@ -130,7 +160,7 @@ export class Journal {
     this.sizeBytes += bytes.length;
   }
 
-  /** The batch that holds `change`, which lies between `tail` and `head`. */
+  /** The batch that holds `change`, which lies between `oldest` and `head`. */
   read(change: number): StoredBatch {
     const recent = this.#recent.findLast((batch) => batch.first <= change);
     if (recent) return recent;
@@ -143,28 +173,70 @@ export class Journal {
     });
   }
 
-  /** Drops the batches that lie wholly before `change`. */
+  /** Nobody is owed the batches that lie wholly before `change`. They stay until `expire` drops them. */
   trim(change: number): void {
     if (change <= this.tail) return;
     const tail = change >= this.head ? this.head : (this.#sql.firstAt.get(change) ?? this.tail);
     if (tail === this.tail) return;
-    const freedBytes = this.#sql.bytesBelow.get(tail) ?? 0;
-    this.#state.write(() => {
-      if (tail === this.head) this.#keepLastChangeId();
-      this.#sql.removeBelow.run(tail);
-    });
+    if (tail === this.head) this.#state.write(() => this.#keepLastChangeId());
+    this.#moveTail(tail, this.#bytesBetween(this.tail, tail));
+  }
+
+  /** Kept changes are owed again from `change` on. Someone's cursor must be there before the next trim. */
+  reclaim(change: number): void {
+    if (change >= this.tail) return;
+    const tail = this.#sql.firstAt.get(change) ?? this.oldest;
+    this.#moveTail(tail, -this.#bytesBetween(tail, this.tail));
+  }
+
+  #moveTail(tail: number, keptBytes: number): void {
     this.tail = tail;
-    this.sizeBytes -= freedBytes;
-    this.#recent = this.#recent.filter((batch) => batch.first >= tail);
+    this.sizeBytes -= keptBytes;
+    this.keptBytes += keptBytes;
+  }
+
+  /** Drops the kept changes from before a time, and the oldest of any that are more than `maxBytes`. */
+  expire(beforeMs: number, maxBytes: number): void {
+    if (this.oldest === this.tail) return;
+    const needed = Math.min(this.tail, ...[...this.replays].map(({ oldestNeeded }) => oldestNeeded));
+    const forRoom = maxBytes <= 0 ? this.tail : this.#firstAfter(this.oldest, this.keptBytes - maxBytes);
+    const oldest = Math.max(this.#firstSince(beforeMs, needed), forRoom);
+    if (oldest === this.oldest) return;
+    const freedBytes = oldest === this.tail ? this.keptBytes : this.#bytesBetween(this.oldest, oldest);
+    this.#state.write(() => {
+      this.horizon.pass(this.#endMsOf(oldest - 1));
+      this.#sql.removeBelow.run(oldest);
+    });
+    this.oldest = oldest;
+    this.keptBytes -= freedBytes;
+    this.#oldestEndMs = undefined;
+    this.#recent = this.#recent.filter((batch) => batch.first >= oldest);
     this.#recentBytes = this.#recent.reduce((sum, batch) => sum + batch.bytes.length, 0);
+  }
+
+  /** The start of the first batch that reaches `timeMs`, or that holds `limit`. */
+  #firstSince(timeMs: number, limit: number): number {
+    let [low, high] = [this.oldest, limit === this.tail ? limit : (this.#sql.firstAt.get(limit) ?? this.oldest)];
+    if (timeMs === Infinity) return high;
+    this.#oldestEndMs ??= this.#endMsOf(low);
+    while (this.#oldestEndMs < timeMs && low < high) {
+      const { first, count } = this.read(Math.floor((low + high) / 2));
+      if (this.#endMsOf(first) < timeMs) low = first + count;
+      else high = first;
+    }
+    return low;
   }
 
   /** The oldest change that can stay if the journal is to hold no more than `bytes`. */
   tailForSize(bytes: number): number {
-    let size = this.sizeBytes;
-    for (const batch of this.#sql.sizes.iterate()) {
-      if (size <= bytes) return batch.first;
-      size -= batch.size;
+    return this.#firstAfter(this.tail, this.sizeBytes - bytes);
+  }
+
+  /** The start of the first batch that lies `bytes` or more after the one at `first`. */
+  #firstAfter(first: number, bytes: number): number {
+    for (const batch of this.#sql.sizes.iterate(first)) {
+      if (bytes <= 0) return batch.first;
+      bytes -= batch.size;
     }
     return this.head;
   }
@@ -193,13 +265,17 @@ function prepare({ db }: StateStore, source: number) {
     batchAt: db.prepare<[number], StoredBatch & { crc: number }>(
       `SELECT ${first}, count, crc, bytes ${ours} AND id <= ${id} ORDER BY id DESC LIMIT 1`,
     ),
-    sizes: db.prepare<[], { first: number; size: number }>(
-      `SELECT ${first}, length(bytes) AS size ${ours} AND id < ${base} + (1 << 44) ORDER BY id`,
+    sizes: db.prepare<[number], { first: number; size: number }>(
+      `SELECT ${first}, length(bytes) AS size FROM batches WHERE id >= ${id} AND id < ${base} + (1 << 44) ORDER BY id`,
     ),
     firstAt: number(`SELECT ${first} ${ours} AND id <= ${id} ORDER BY id DESC LIMIT 1`),
     firstFrom: number(
       `SELECT ${first} FROM batches WHERE id >= ${id} AND id < ${base} + (1 << 44) ORDER BY id LIMIT 1`,
     ),
-    bytesBelow: number(`SELECT sum(length(bytes)) ${ours} AND id < ${id}`),
+    bytesBetween: db
+      .prepare<[number, number], number | null>(
+        `SELECT sum(length(bytes)) FROM batches WHERE id >= ${id} AND id < ${id}`,
+      )
+      .pluck(),
   };
 }

@@ -41,10 +41,17 @@ export function debeziumTemplate(
 }
 
 /** Neither `id` nor `source` has the server's name, which in a container changes between a delivery and its repeat. */
-export function cloudEventTemplate(entryTag: string, origin: Origin, content: Content, data: Template): Template {
+export function cloudEventTemplate(
+  { eventTag = '', replay }: Pick<EntryConfig, 'eventTag' | 'replay'>,
+  origin: Origin,
+  content: Content,
+  data: Template,
+): Template {
   const { databaseName, ownerName, tableName } = origin;
   const names = [databaseName, ownerName, tableName].filter((name) => name !== '');
   const path = names.map((name) => encodeURIComponent(Buffer.from(name).toString())).join('/');
+  // Consumers drop an event whose id they have seen.
+  const entryTag = replay ? `${eventTag}-${replay.id}` : eventTag;
   const suffix = JSON.stringify(`-${entryTag}-${content.errorCode ?? content.operation}`).slice(1);
   return new Map<string, Template>([
     ['specversion', '"1.0"'],
@@ -53,6 +60,7 @@ export function cloudEventTemplate(entryTag: string, origin: Origin, content: Co
     ['type', `"dbnotify.${content.operation}"`],
     ['time', { slot: 'timestamp' }],
     ['datacontenttype', '"application/json"'],
+    ...(replay ? [['replayed', 'true'] as const] : []),
     ['data', data],
   ]);
 }

@@ -20,6 +20,7 @@ export type LayoutOptions = Pick<
   | 'markTransactions'
   | 'connector'
   | 'eventTag'
+  | 'replay'
 >;
 
 /** What one kind of message shows. An image that is not listed gets no slot, so nothing of it can be written. */
@@ -71,6 +72,7 @@ export function messageTemplate(options: LayoutOptions, origin: Origin, content:
     ['tableName', JSON.stringify(origin.tableName)],
     ['changeId', { slot: 'changeId' }],
     ['existing', content.isExisting ? 'true' : notExisting],
+    ['replayed', options.replay && 'true'],
     ['error', content.error ?? absent],
     ...recordMembers(options, content, absent),
   ]);

@@ -42,7 +42,7 @@ export function templateWithMetadata(
     }
   }
   const isEvent = entry.recordFormat === 'cloudevents';
-  return { template: isEvent ? cloudEventTemplate(entry.eventTag ?? '', origin, content, template) : template, errors };
+  return { template: isEvent ? cloudEventTemplate(entry, origin, content, template) : template, errors };
 }
 
 function layoutOf(entry: LayoutOptions, origin: Origin, content: Content): TemplateObject {

@@ -19,7 +19,13 @@ export function hides(name: string, column: Named, meaning: Meaning): boolean {
   return meaning.displaced?.some((it) => it.id === id && fold(it.name) === fold(name)) ?? false;
 }
 
-export function isExcluded(entry: Pick<EntryConfig, 'excludedFields'>, column: Named, meaning: Meaning): boolean {
+export function isExcluded(
+  entry: Pick<EntryConfig, 'excludedFields' | 'replay'>,
+  column: Named,
+  meaning: Meaning,
+): boolean {
+  // A file cannot name a column that is gone, so nothing says whether it was hidden.
+  if (entry.replay && !entry.replay.columnIds.has(columnId(column))) return true;
   return entry.excludedFields?.some((name) => hides(name, column, meaning)) ?? false;
 }
 

@@ -37,6 +37,11 @@ export class DiskSpace {
     return !this.isLow || this.#unusedBytes > 2 * SPARE_BYTES;
   }
 
+  /** How much kept changes may grow, or must shrink. They stay a second reserve away, so the disk is never low for them. */
+  get roomToKeepBytes(): number {
+    return Math.max(0, this.#freeBytes - 2 * this.reserveBytes) + this.#unusedBytes - 8 * SPARE_BYTES;
+  }
+
   /** On a low disk, sets the spare pages aside and has the write-ahead log start again from its top. */
   prepareForFull(): void {
     const freeBytes = this.#freeBytes;

@@ -5,6 +5,7 @@ export const webhookPublisher: PublisherPlugin = {
   type: 'webhook',
   // An update of the key belongs to the order of two keys, which only a delete and an insert can keep.
   keyed: true,
+  keysOnlyOrder: true,
   wantsIds: true,
   carriesHeaders: true,
   settings,

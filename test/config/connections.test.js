@@ -17,12 +17,13 @@ describe('the connections file', () => {
       logLevel: 'info',
       defaultIncludePrimaryKey: 'forPrimaryKeyFields',
       defaultTagChanges: 'forEachField',
-      journal: { maxBytes: 2 ** 30, whenFull: 'pause' },
+      journal: { maxBytes: 2 ** 30, keepHours: 0, whenFull: 'pause' },
       databases: [],
       brokers: [],
     });
     assert.deepEqual(accepted(readConnections({ journal: { WhenFull: 'SKIP' } })).journal, {
       maxBytes: 2 ** 30,
+      keepHours: 0,
       whenFull: 'skip',
     });
     const { type, reconnectFrequencySeconds } = accepted(broker({})).brokers[0];

@@ -174,6 +174,29 @@ describe("a job's cursor", { concurrency: 2 }, () => {
     assert.deepEqual(target.rows(IDS), [[3], [4]]);
   });
 
+  test('a reset to a time reaches as far as the kept changes, with and without a host', async (t) => {
+    const { site, source, target, path } = setUp(t, PLAIN, { journal: { keepHours: 1 } });
+    const host = await site.start().ready();
+    const timeMs = Date.now() + 2;
+    await waitUntil(() => Date.now() > timeMs + 1);
+    source.run(insertRange(1, 2));
+    await expectRows(host, target, IDS, [[1], [2]]);
+    const refused = await site.command(['jobs', 'reset', 'copy', '--timestamp', String(timeMs - 60_000)]);
+    assert.equal(refused.status, 1);
+    assert.match(refused.stderr, /CHANGES_NOT_KEPT/);
+    source.run(insertRange(3, 3));
+    await expectRows(host, target, IDS, [[1], [2], [3]]);
+    await host.waitUntil(async () => (await site.status()).databases[0].journalBytes === 0, 'an empty journal');
+    target.run('DELETE FROM copy');
+    await succeed(site, 'jobs', 'reset', 'copy', '--timestamp', String(timeMs));
+    await expectRows(host, target, IDS, [[1], [2], [3]]);
+    await host.stop();
+    target.run('DELETE FROM copy');
+    await succeed(site, 'jobs', 'reset', 'copy', '--timestamp', String(timeMs));
+    await succeed(site, 'load', path);
+    assert.deepEqual(target.rows(IDS), [[1], [2], [3]]);
+  });
+
   test('a job waits for a source that is at fault, and starts once that is mended', async (t) => {
     const { site, target } = setUp(t, {
       databaseName: undefined,
