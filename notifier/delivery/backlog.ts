@@ -7,7 +7,6 @@ import { LeftOutLog } from './left-out-log.js';
 import { MessageMaker } from './message-maker.js';
 import { type Cursors, Outbox } from './outbox.js';
 import { Stage } from './pending-message.js';
-import type { Replay } from './replay.js';
 import { RetainedTopics } from './retained-topics.js';
 import type { Route } from './route.js';
 import { Undelivered } from './undelivered.js';
@@ -28,7 +27,7 @@ export class Backlog {
   readonly outbox: Outbox;
   readonly retained: RetainedTopics;
   readonly undelivered: Undelivered;
-  readonly replays = new Set<Replay>();
+  readonly replays = new Set<{ readonly feed: Feed; fill(): boolean }>();
   delivered = 0;
   readonly #context: BacklogContext;
   #feeds: Feed[] = [];

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { describe, test } from 'node:test';
 import { askHost } from '../../dist/host/control/ask-host.js';
+import { JournalLimits } from '../../dist/host/journal-limits.js';
 import { findClash } from '../../dist/host/replay/replay-entry.js';
 import { parseTopic } from '../../dist/notifier/config/parse-topic.js';
 import { kafkaPublisher } from '../../dist/publishers/kafka/index.js';
@@ -185,6 +186,53 @@ describe('replay', { concurrency: 2 }, () => {
       host.logs.filter(({ msg }) => msg === 'journal full' || msg === 'gap'),
       [],
     );
+  });
+
+  test('takes a glob or one of its tables, and a kill ends it without setting the entry back', async (t) => {
+    const receiver = await startReceiver();
+    t.after(() => receiver.close());
+    const shop = createShop(t, {
+      brokers: { hook: { type: 'webhook', url: receiver.url, secret: SECRET } },
+      entries: [],
+      connections: { journal: { keepHours: 1 } },
+    });
+    shop.db.exec('CREATE TABLE parts (id INTEGER PRIMARY KEY)');
+    shop.writeTable('items', { ...shop.tableFile([{ topic: '{$table}' }]), tableName: '*' });
+    const replay = replayOn(shop);
+    const live = () => receiver.taken.map(({ body }) => JSON.parse(body)).filter(({ replayed }) => !replayed);
+    const host = await shop.start().ready();
+    const from = await now();
+    shop.db.exec('INSERT INTO parts VALUES (7)');
+    shop.add(2);
+    await settled(shop, () => live().length === 3);
+    assert.equal((await replay({ name: 'items.json', from })).sent, 3);
+    assert.equal((await replay({ name: 'items.json/parts', from })).sent, 1);
+
+    receiver.answer = () => 'hang';
+    const killed = shop.command(['replay', 'items', '--from', String(from)]);
+    await waitUntil(() => receiver.requests.length > 7);
+    await host.kill();
+    assert.match((await killed).stderr, /A replay ends with its host/);
+    receiver.answer = () => 200;
+    await shop.start().ready();
+    shop.add(1);
+    await settled(shop, () => live().some(({ after }) => after.id === 3));
+    assert.deepEqual(
+      live()
+        .map(({ after }) => after.id)
+        .sort(),
+      [1, 2, 3, 7],
+    );
+  });
+
+  test('kept changes shrink by what the disk lacks', () => {
+    const limits = new JournalLimits(
+      { state: { disk: { roomToKeepBytes: -300 } } },
+      { keepHours: 1, maxBytes: 2 ** 30 },
+    );
+    const allowed = [];
+    limits.expire({ keptBytes: 1000, sizeBytes: 0, expire: (_, maxBytes) => allowed.push(maxBytes) });
+    assert.deepEqual(allowed, [700]);
   });
 
   test("keeps off an entry's topics on Kafka, which may be compacted", () => {

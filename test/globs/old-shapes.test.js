@@ -7,7 +7,7 @@ import { Journals } from '../../dist/notifier/journal/journals.js';
 
 test('a start forgets the shapes of many tables, unless the journal has a change', () => {
   const db = new Database(':memory:').exec(STATE_TABLES);
-  const state = { db, write: (work) => work(), writeDurably: (work) => work() };
+  const state = { db, memory: () => new Map(), write: (work) => work(), writeDurably: (work) => work() };
   const [idle, busy] = ['idle', 'busy'].map((name) => new Journals(state).claim(`x:${name}`, name, new Set()).journal);
   for (let day = 0; day <= 1000; day++) {
     for (const { shapes } of [idle, busy]) shapes.idOf({ schema: '', name: `t${day}`, columns: [] });
