@@ -100,6 +100,7 @@ export class Brokers {
         memory: state.memory(`broker ${name}`),
         log: log.child({ broker: name }),
         entryTopics,
+        lead: state.lead,
       };
       const previous = this.#stopped.get(name) ?? Promise.resolve();
       this.#links.set(name, new BrokerLink({ config, plugin, context }, this.backlogOf(name), previous));
@@ -127,8 +128,8 @@ export class Brokers {
   }
 
   #open(name: string, routes: readonly Route[]): Backlog {
-    const { state, journals, gaps, log } = this.#context;
-    const backlog = new Backlog(name, routes, { state, journals, gaps, log: log.child({ broker: name }) });
+    const { state, journals, gaps, log, takeOver } = this.#context;
+    const backlog = new Backlog(name, routes, { state, journals, gaps, takeOver, log: log.child({ broker: name }) });
     this.#backlogs.set(name, backlog);
     return backlog;
   }

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Log } from '../base/log.js';
 import type { NotifyError } from '../base/notify-error.js';
 import type { Connector, Memory, Settings } from './connector.js';
+import type { Lead } from './lead.js';
 
 export type Qos = 0 | 1 | 2;
 
@@ -36,6 +37,12 @@ export interface PublisherContext {
   readonly log: Log;
   /** MQTT filters that cover the topics of this broker's entries, from the moment that their file is read. */
   entryTopics(): readonly string[];
+  /**
+   * Present in a failover group, where each database has a publisher of its own, and `memory` may lack the last writes of
+   * the former leader. The host asks `isHeld` before `connect`, `send` and `release`. A publisher that writes later must ask
+   * again, and once it is false, `close` must drop what is unsent.
+   */
+  readonly lead?: Lead | undefined;
 }
 
 export interface Publisher {
@@ -46,13 +53,15 @@ export interface Publisher {
   /** Of an MQTT broker that runs in the host: takes a client on this machine, under its usual login and access rules. */
   accept?(stream: Duplex): void;
   /**
-   * For `verify`: gives the retained messages that these MQTT filters match, which do not overlap. It may leave some out
-   * for a filter with a wildcard, but not for an exact topic. It rejects with whatever `found` throws.
+   * For `verify`, and to learn the topics of a live view: gives the retained messages that these MQTT filters match, which
+   * do not overlap. It may leave some out for a filter with a wildcard, but not for an exact topic, and calls `denied` if
+   * the broker will not have the wildcard. It rejects with whatever `found` throws. Several may run at once.
    */
   listRetained?(
     filters: readonly string[],
     found: (topic: string, payload: Buffer) => void,
     signal: AbortSignal,
+    denied?: () => void,
   ): Promise<void>;
   close(): Promise<void>;
 }

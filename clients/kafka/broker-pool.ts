@@ -8,6 +8,8 @@ import { isIP } from 'node:net';
 import type { Connection } from '@platformatic/kafka';
 import { NotifyError } from '../../base/notify-error.js';
 import { MAX_TIMER_MS } from '../../base/waiting.js';
+import type { Lead } from '../../plugin/lead.js';
+import { resetSocket } from '../reset-socket.js';
 import { connectError, connectionLost, tooOld } from './connection-errors.js';
 import { formatKafkaAddress, type KafkaAddress, type KafkaClientOptions } from './kafka-settings.js';
 import { kafka, withErrorCodes } from './library.js';
@@ -29,6 +31,8 @@ export interface PoolOptions extends KafkaClientOptions {
   readonly remedies?: Readonly<Record<string, string>>;
   /** If given, idle connections are kept open, and it hears of each one that ends before `close`. */
   readonly onLost?: (error: NotifyError) => void;
+  /** Once it is lost, nothing more is asked, and what is unsent is dropped. */
+  readonly lead?: Lead | undefined;
 }
 
 export interface Destination {
@@ -71,7 +75,7 @@ export class BrokerPool {
   /** Gives the response even if parts of it have error codes. `request` is not called after `close`. */
   async ask<Response>(to: Destination, request: Request<Response>): Promise<Response> {
     const connection = await (this.#lanes.get(keyOf(to)) ?? this.#keep(to, this.#dial(to.address)));
-    if (this.#closed) throw this.#lost(to.address, 'it was closed');
+    if (this.#isOver) throw this.#lost(to.address, 'it was closed');
     const limitMs = Math.min(this.#options.requestTimeoutMs + (to.waitMs ?? 0), MAX_TIMER_MS);
     let silence: string | undefined;
     const deadline = setTimeout(() => {
@@ -94,6 +98,10 @@ export class BrokerPool {
   close(): void {
     this.#closed = true;
     for (const connection of this.#sockets) this.#drop(connection);
+  }
+
+  get #isOver(): boolean {
+    return this.#closed || this.#options.lead?.isHeld() === false;
   }
 
   /** All at once, since a few dead servers in a row would outlast the host's deadline. */
@@ -119,7 +127,7 @@ export class BrokerPool {
   async #dial(address: KafkaAddress): Promise<Connection> {
     const { clientId, tls, sasl, bootstrap, requiredApis } = this.#options;
     const name = formatKafkaAddress(address);
-    if (this.#closed) throw this.#lost(address, 'it was closed');
+    if (this.#isOver) throw this.#lost(address, 'it was closed');
     const tlsServerName = tls !== undefined && !isIP(address.host);
     const timeouts = { connectTimeout: CONNECT_TIMEOUT_MS, requestTimeout: MAX_TIMER_MS };
     const connection = new kafka.Connection(clientId, { tls, sasl, tlsServerName, ...timeouts });
@@ -160,6 +168,7 @@ export class BrokerPool {
 
   #drop(connection: Connection): void {
     if (!this.#sockets.delete(connection)) return;
+    if (this.#options.lead?.isHeld() === false) resetSocket(connection.socket);
     connection.close(() => {});
     // The library would wait for unsent bytes, and without an error, for the timeout of a connection being made.
     connection.socket?.destroy(new Error('it was closed'));

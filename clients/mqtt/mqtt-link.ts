@@ -7,7 +7,9 @@ import { connect, Socket } from 'node:net';
 import type { IClientOptions, IConnackPacket, MqttClient } from 'mqtt';
 import { codeOf, messageOf, type NotifyError } from '../../base/notify-error.js';
 import { aborted, unlessAborted, within } from '../../base/waiting.js';
+import type { Lead } from '../../plugin/lead.js';
 import { isHangUp } from '../network-errors.js';
+import { resetSocket } from '../reset-socket.js';
 import { addressOf, connectOptions, formatAddress } from './connect-options.js';
 import { closedBeforeAnswer, connectError, connectionLost, disconnected, unreachable } from './connection-errors.js';
 import { type MqttSettings, NEVER_EXPIRES, type ProtocolVersion } from './settings.js';
@@ -24,6 +26,8 @@ export interface SessionOptions {
   readonly receiveMaximum?: number;
   /** Whether this broker is known to speak MQTT 5. */
   readonly hasSpoken5?: boolean;
+  /** Without it, the connection would end that of the next leader. */
+  readonly lead?: Lead | undefined;
 }
 
 /** How the broker ended a connection that it had accepted: by closing it, or by a DISCONNECT with this reason code. */
@@ -36,7 +40,7 @@ export type Ending = 'hang-up' | number;
  */
 export async function openLink<Link extends MqttLink>(
   settings: MqttSettings,
-  { clientId, keepsSession, receiveMaximum, hasSpoken5 }: SessionOptions,
+  { clientId, keepsSession, receiveMaximum, hasSpoken5, lead }: SessionOptions,
   signal: AbortSignal,
   create: (options: IClientOptions, address: string) => Link,
 ): Promise<Link> {
@@ -44,9 +48,11 @@ export async function openLink<Link extends MqttLink>(
   const sessionExpiryInterval = keepsSession ? (settings.sessionExpirySeconds ?? NEVER_EXPIRES) : 0;
   const attempt = async (protocolVersion: ProtocolVersion) => {
     signal.throwIfAborted();
+    if (lead?.isHeld() === false) throw unreachable(formatAddress(addressOf(settings)), 'this host no longer leads');
     const properties =
       protocolVersion === 5 ? { sessionExpiryInterval, ...(receiveMaximum && { receiveMaximum }) } : undefined;
     const link = create({ ...options, protocolVersion, properties }, formatAddress(addressOf(settings)));
+    link.lead = lead;
     await link.untilAccepted(signal);
     return link;
   };
@@ -65,6 +71,7 @@ export class MqttLink {
   /** Fit for a log. */
   readonly address: string;
   readonly version: ProtocolVersion;
+  lead: Lead | undefined;
   readonly #ended = new AbortController();
   #connack: IConnackPacket | undefined;
   #failure: NotifyError | undefined;
@@ -127,6 +134,7 @@ export class MqttLink {
   async close(): Promise<void> {
     if (this.isOpen) {
       this.#failure = connectionLost(this.address, 'it was closed');
+      if (this.lead?.isHeld() === false) return this.#end();
       this.#flushing = within(FLUSH_TIMEOUT_MS, aborted(this.ended), () => {});
       this.client.end();
     }
@@ -168,6 +176,7 @@ export class MqttLink {
   #end(): void {
     if (this.ended.aborted) return;
     this.#ended.abort(this.#failure);
+    if (this.lead?.isHeld() === false) resetSocket(this.client.stream);
     this.client.end(true);
     this.client.stream.destroy();
   }

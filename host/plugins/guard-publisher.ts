@@ -74,8 +74,8 @@ function guardOpened(publisher: Publisher, guard: CallGuard): Publisher {
     accept: publisher.accept && ((stream) => accept(publisher, stream, guard)),
     listRetained:
       publisher.listRetained &&
-      ((filters, found, signal) => {
-        const list = async () => publisher.listRetained?.(filters, asHost(found), guard.signal(signal));
+      ((filters, found, signal, denied) => {
+        const list = async () => publisher.listRetained?.(filters, asHost(found), guard.signal(signal), denied);
         return guard.call('listRetained', list, { excused: () => !signal.aborted });
       }),
     close: () => guard.close(publisher).finally(() => guard.onUncaught()),

@@ -10,6 +10,7 @@ import { Stage } from './pending-message.js';
 import { RetainedTopics } from './retained-topics.js';
 import type { Route } from './route.js';
 import { Undelivered } from './undelivered.js';
+import { ViewRegister } from './view-register.js';
 import type { Window } from './window.js';
 
 export interface BacklogContext {
@@ -17,6 +18,7 @@ export interface BacklogContext {
   readonly journals: Journals;
   readonly gaps: GapLog;
   readonly log: Log;
+  readonly takeOver: boolean;
 }
 
 /** Everything that one broker is owed: its place in each journal, and the messages already made. It has no connection. */
@@ -26,9 +28,11 @@ export class Backlog {
   readonly maker: MessageMaker;
   readonly outbox: Outbox;
   readonly retained: RetainedTopics;
+  readonly register: ViewRegister;
   readonly undelivered: Undelivered;
   readonly replays = new Set<{ readonly feed: Feed; fill(): boolean }>();
   delivered = 0;
+  onCheckpoint = (): void => {};
   readonly #context: BacklogContext;
   #feeds: Feed[] = [];
   #turn = 0;
@@ -41,6 +45,7 @@ export class Backlog {
     const byId = new Map(routes.map((route) => [route.id, route]));
     this.window = this.outbox.restore((id, journal) => ({ route: byId.get(id), journal }));
     this.retained = new RetainedTopics(context.state, this.outbox.brokerId);
+    this.register = new ViewRegister(broker, this.retained, routes, context);
     const leftOut = new LeftOutLog(broker, context.gaps);
     this.maker = new MessageMaker(this.window, this.retained, leftOut);
     this.undelivered = new Undelivered(this, leftOut, context.log);
@@ -77,6 +82,7 @@ export class Backlog {
     for (const feed of this.#feeds) {
       for (const route of feed.routes) if (route.noteEdit()) this.retained.sweep(route.id, feed.position);
     }
+    this.register.setRoutes(routes);
     for (const message of this.window.unfinished(this.window.unsent)) {
       const { route } = message.source;
       if (message.stage === Stage.queued && !message.resent && route && !present.has(route))
@@ -86,7 +92,8 @@ export class Backlog {
 
   /** The live views that have, or lately had, rows on the broker. */
   get views(): Route[] {
-    return this.routes.filter((route) => route.record.known?.retainsOn && this.retained.has(route.id));
+    const hasRows = (id: number) => this.register.inherited.has(id) || this.retained.has(id);
+    return this.routes.filter(({ id, record }) => record.known?.retainsOn && hasRows(id));
   }
 
   /** The broker may have lost the rows of these, or with `wentBack` have those of an earlier time. */
@@ -95,6 +102,12 @@ export class Backlog {
     for (const { id, record } of views) if (wentBack && record.known?.includesExisting) this.retained.unclear(id);
     for (const view of views) view.resync();
     this.saveAll();
+  }
+
+  /** Some of the rows that a former leader left in this view are stale, and there is no telling which. */
+  renew(view: Route): void {
+    if (!view.record.known?.includesExisting) this.retained.sweep(view.id, 0);
+    else if (!view.record.existing) this.refill([view], false);
   }
 
   /** The oldest change of which one of `routes`, all on one database, has yet to get a message through. */
@@ -139,6 +152,8 @@ export class Backlog {
 
   /** Stores how far it has got, and returns the oldest change that it still needs of each journal. */
   checkpoint(): Cursors {
+    this.register.tidy();
+    this.onCheckpoint();
     if (this.mustSave || this.outbox.isStale) this.saveAll();
     const needed = this.outbox.saveProgress(this.window, this.#cursors());
     const need = (journal: number, change: number) => {
@@ -148,7 +163,19 @@ export class Backlog {
     for (const feed of this.#feeds) {
       for (const route of feed.routes) need(feed.journal.id, route.oldestNeeded(feed.position));
     }
+    if (this.#context.state.lead) this.#needTruncates(need);
     return needed;
+  }
+
+  /** A view that cannot be sent again would lose its newer rows to `renew`, unless the next leader reads them again. */
+  #needTruncates(need: (journal: number, change: number) => void): void {
+    const { views, failures } = this.register;
+    for (const view of views) {
+      const before = failures.has(view) ? undefined : this.retained.sweepOf(view.route);
+      const record = before === undefined ? undefined : this.routes.find(({ id }) => id === view.route)?.record;
+      if (before === undefined || !record || record.known?.includesExisting) continue;
+      need(record.source, Math.max(before, this.#context.journals.get(record.source).tail));
+    }
   }
 
   #cursors(): Cursors {

@@ -15,6 +15,7 @@ import { EventsTopics } from './events-topics.js';
 import { Pace } from './pace.js';
 import { PoisonDetector } from './poison-detector.js';
 import { Sender } from './sender.js';
+import { TopicLearner } from './topic-learner.js';
 import { ViewCheck } from './view-check.js';
 
 const CONNECT_DEADLINE_MS = 30_000;
@@ -29,6 +30,8 @@ export const DISCARD_SESSION = 'host.discardSession';
 const CONNECTING = 'host.connecting';
 /** In a broker's memory: its publisher's type and plugin. This one's session knows no message sent through another. */
 const LAST_TYPE = 'host.type';
+/** In a broker's memory: the term of the last leader to connect. The next has none of its unfinished messages. */
+const LAST_TERM = 'host.term';
 
 /** Keeps a connection to one broker, and the backlog moving over it. */
 export class BrokerLink {
@@ -42,6 +45,7 @@ export class BrokerLink {
   readonly #backlog: Backlog;
   readonly #context: PublisherContext;
   readonly #views: ViewCheck;
+  readonly #learner: TopicLearner;
   readonly #eventsTopics: EventsTopics;
   readonly #stopping = new AbortController();
   readonly #running: Promise<void>;
@@ -62,6 +66,14 @@ export class BrokerLink {
     this.#context = target.context;
     this.#backlog = backlog;
     this.#views = new ViewCheck(backlog, target.context);
+    this.#learner = new TopicLearner({
+      backlog,
+      log: target.context.log,
+      signal: this.#stopping.signal,
+      publisher: () => (this.connected && this.#mayPublish() ? this.#publisher : undefined),
+      wake: () => this.wake(),
+    });
+    backlog.onCheckpoint = () => this.#mayPublish() && this.#learner.review();
     this.#eventsTopics = new EventsTopics(target.config, target.plugin);
     this.problem = new Problem(target.context.log, 'broker unavailable');
     this.tried = new Promise((resolve) => {
@@ -75,7 +87,8 @@ export class BrokerLink {
   }
 
   inspect(): PublisherInspection {
-    return this.#publisher?.inspect?.() ?? {};
+    const found = this.#publisher?.inspect?.();
+    return { ...found, warnings: [...(found?.warnings ?? []), ...this.#learner.warnings] };
   }
 
   /** What takes a client's connection, if the broker runs in the host and has started. */
@@ -101,11 +114,18 @@ export class BrokerLink {
 
   /** Waits a few seconds for the answers to what is in flight, and disconnects. */
   async stop(): Promise<void> {
+    this.#mayPublish();
     const answered = await within(DRAIN_DEADLINE_MS, this.#sender?.drain() ?? Promise.resolve(), () => false);
     if (answered === false) this.#context.log.warn({}, 'stopping with messages unanswered; they will be sent again');
     this.#stopping.abort();
     await this.#running;
   }
+
+  /** Once the lead is lost, this ends the link for good, and waits for no answer. */
+  readonly #mayPublish = (): boolean => {
+    if (this.#context.lead?.isHeld() === false) this.#stopping.abort();
+    return !this.#stopping.signal.aborted;
+  };
 
   async #run(): Promise<void> {
     const { signal } = this.#stopping;
@@ -117,12 +137,13 @@ export class BrokerLink {
       poison: new PoisonDetector(),
       views: this.#views,
       pace,
+      mayPublish: this.#mayPublish,
     };
     await keepTrying(signal, this.config.reconnectFrequencySeconds * 1000, async (over) => {
       const sender = new Sender(parts, over);
       const startedMs = performance.now();
       await this.#serve(sender, over);
-      if (!signal.aborted) this.problem.report(this.#explain(over.signal.reason));
+      if (this.#mayPublish()) this.problem.report(this.#explain(over.signal.reason));
       this.#markTried();
       return sender.hasDelivered || performance.now() - startedMs > CONNECT_DEADLINE_MS * 2;
     });
@@ -132,7 +153,7 @@ export class BrokerLink {
 
   /** One connection, from the attempt to its end. */
   async #serve(sender: Sender, over: AbortController): Promise<void> {
-    const { memory, log } = this.#context;
+    const { memory, log, lead } = this.#context;
     let connection: Connection | undefined;
     let missedAnswer = true;
     const freesIds = this.#freesIds;
@@ -141,6 +162,9 @@ export class BrokerLink {
       const type = `${this.config.type} ${this.config.plugin ?? ''}`.trim();
       if ((memory.get(LAST_TYPE) ?? type) !== type) memory.set(DISCARD_SESSION, 'yes');
       memory.set(LAST_TYPE, type);
+      const term = lead && String(lead.term);
+      if (memory.get(LAST_TERM) !== term) memory.set(DISCARD_SESSION, 'yes');
+      memory.set(LAST_TERM, term);
       missedAnswer = memory.get(CONNECTING) !== undefined;
       if (this.#backlog.views.length > 0) memory.set(CONNECTING, 'yes');
       connection = await within(CONNECT_DEADLINE_MS, unlessAborted(over.signal, this.#connect(sender, over)), () => {
@@ -162,6 +186,7 @@ export class BrokerLink {
       log.info({}, 'broker connected');
       this.#markTried();
       void this.checkTopics();
+      this.#learner.review();
       this.#views.run(connection, over.signal).catch((error) => over.abort(error));
       await aborted(over.signal);
       this.#freesIds = sender.abandonedId;
@@ -180,7 +205,7 @@ export class BrokerLink {
 
   async #connect(sender: Sender, over: AbortController): Promise<Connection> {
     this.#publisher ??= await this.#plugin.open(this.config.settings, this.#context);
-    if (this.#stopping.signal.aborted) await this.#publisher.close();
+    if (!this.#mayPublish()) await this.#publisher.close();
     over.signal.throwIfAborted();
     // A signal of its own, so that the end of the connection is a graceful close and not an abandoned attempt.
     const attempt = new AbortController();

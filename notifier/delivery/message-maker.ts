@@ -39,10 +39,13 @@ export class MessageMaker {
   #room = 0;
   #bytesLeft = 0;
   #changesLeft = 0;
+  /** The sequence number after the last message of a sweep. */
+  #sweptEnd: number;
 
   constructor(window: Window, retained: RetainedTopics, leftOut: LeftOutLog) {
     this.#leftOut = leftOut;
     this.#window = window;
+    this.#sweptEnd = window.next;
     this.#retained = retained;
     this.#writer = new MessageWriter((address, bytes, start, end) => this.#add(address, bytes, start, end));
   }
@@ -103,11 +106,12 @@ export class MessageMaker {
 
   /** Clears topics that have dropped out of live views, with at most half of the room. Returns whether there were any. */
   sweep(): boolean {
-    const topics = this.#retained.takeStale(Math.ceil(this.#room / 2));
+    const topics = this.#retained.takeStale(Math.ceil(this.#room / 2), this.#window.done >= this.#sweptEnd);
     for (const topic of topics) {
       this.#begin(NO_SOURCE, -1);
       this.#retained.clear(topic);
       this.#add({ topic, qos: 1, retain: true }, NO_PAYLOAD, 0, 0);
+      this.#sweptEnd = this.#window.next;
     }
     return topics.length > 0;
   }
@@ -153,7 +157,7 @@ export class MessageMaker {
     this.#bytesLeft -= message.size;
     if (address.fault && this.#source.route) this.#leftOut.report(this.#source.route, address.fault);
     if (!this.#isLiveView || !message.retain) return;
-    if (message.clears) this.#retained.clear(message.topic);
+    if (message.clears) this.#retained.clear(message.topic, this.#source.route?.id);
     else this.#retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
   }
 }

@@ -211,6 +211,11 @@ export class Route {
     this.#update({ sweptBefore: Math.max(this.#record.sweptBefore ?? 0, position) });
   }
 
+  /** For a new leader, which gives the changes other numbers. */
+  forgetSweeps(): void {
+    if (this.#record.sweptBefore) this.#update({ sweptBefore: 0 });
+  }
+
   setPassing(isPassing: boolean): void {
     this.#update({ isPassing: isPassing || undefined });
   }

@@ -18,6 +18,8 @@ interface SenderParts {
   readonly poison: PoisonDetector;
   readonly views: ViewCheck;
   readonly pace: Pace;
+  /** False once another host may lead. */
+  mayPublish(): boolean;
 }
 
 /** Moves a backlog over one connection, until `over` aborts with the reason. */
@@ -31,6 +33,7 @@ export class Sender implements ConnectionEvents {
   readonly #poison: PoisonDetector;
   readonly #views: ViewCheck;
   readonly #pace: Pace;
+  readonly #mayPublish: () => boolean;
   readonly #over: AbortController;
   #connection: Connection | undefined;
   #woken = false;
@@ -42,12 +45,13 @@ export class Sender implements ConnectionEvents {
   #paceTimer: NodeJS.Timeout | undefined;
   #drained: (() => void) | undefined;
 
-  constructor({ plugin, backlog, poison, views, pace }: SenderParts, over: AbortController) {
+  constructor({ plugin, backlog, poison, views, pace, mayPublish }: SenderParts, over: AbortController) {
     this.#plugin = plugin;
     this.#backlog = backlog;
     this.#poison = poison;
     this.#views = views;
     this.#pace = pace;
+    this.#mayPublish = mayPublish;
     this.#over = over;
     over.signal.addEventListener('abort', () => {
       clearTimeout(this.#timer);
@@ -140,6 +144,8 @@ export class Sender implements ConnectionEvents {
     const exactlyOnce = connection.release && batch.some(({ qos, sequence }) => qos === 2 && !outbox.holds(sequence));
     const saved = releasable.length > 0 || exactlyOnce || backlog.mustSave;
     if (saved) backlog.saveAll();
+    // As late as can be, since the process may have been frozen anywhere above.
+    if (!this.#mayPublish()) return;
     if (releasable.length > 0) connection.release?.(releasable);
     if (batch.length > 0) connection.send(batch);
 

@@ -35,7 +35,7 @@ export class ViewCheck {
   constructor(backlog: Backlog, context: PublisherContext) {
     this.#backlog = backlog;
     this.#context = context;
-    this.#newest = JSON.parse(context.memory.get(NEWEST) ?? '{}');
+    this.#newest = JSON.parse((!context.lead && context.memory.get(NEWEST)) || '{}');
   }
 
   delivered(route: Route, message: PendingMessage): void {
@@ -51,7 +51,9 @@ export class ViewCheck {
     this.#justDelivered.clear();
   }
 
+  /** Not in a failover group: the next leader numbers changes anew, and the record must hold no topic of a row. */
   save(): void {
+    if (this.#context.lead) return;
     const samples = this.#backlog.views.map(({ id }) => [id, this.#newest[id]]);
     this.#context.memory.set(NEWEST, samples.length > 0 ? JSON.stringify(Object.fromEntries(samples)) : undefined);
   }

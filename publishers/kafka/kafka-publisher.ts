@@ -1,5 +1,6 @@
 import { isKafkaName, kafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
 import type { Memory } from '../../plugin/connector.js';
+import type { Lead } from '../../plugin/lead.js';
 import type {
   Connection,
   ConnectionEvents,
@@ -18,21 +19,26 @@ import type { KafkaPublisherSettings } from './settings.js';
 export class KafkaPublisher implements Publisher {
   readonly #settings: KafkaPublisherSettings;
   readonly #memory: Memory;
+  readonly #lead: Lead | undefined;
   readonly #compaction: Compaction;
 
-  constructor(settings: KafkaPublisherSettings, { memory, log }: PublisherContext) {
+  constructor(settings: KafkaPublisherSettings, { memory, log, lead }: PublisherContext) {
     this.#settings = settings;
     this.#memory = memory;
+    this.#lead = lead;
     this.#compaction = new Compaction(log);
   }
 
   connect(events: ConnectionEvents, signal: AbortSignal, options: ConnectOptions): Promise<Connection> {
-    return attempt(this.#settings, signal, async (cluster, clusterId) => {
-      const identity = new ProducerIdentity(cluster, clusterId, this.#memory);
-      if (options.discardSession) identity.forget();
+    const lead = this.#lead;
+    const use = async (cluster: ProducerClient, clusterId: string) => {
+      const identity = new ProducerIdentity(cluster, clusterId, this.#memory, lead?.term);
+      // A leader's epochs are its own, whatever the memory has missed.
+      if (options.discardSession && !lead) identity.forget();
       await identity.advance();
       return new KafkaConnection({ cluster, identity, compaction: this.#compaction, events }, this.#settings);
-    });
+    };
+    return attempt(this.#settings, signal, use, lead);
   }
 
   inspect(): PublisherInspection {
@@ -66,8 +72,9 @@ async function attempt<Result>(
   settings: KafkaPublisherSettings,
   signal: AbortSignal,
   use: (cluster: ProducerClient, clusterId: string) => Promise<Result>,
+  lead?: Lead,
 ): Promise<Result> {
-  const cluster = new ProducerClient(await kafkaClientOptions(settings));
+  const cluster = new ProducerClient(await kafkaClientOptions(settings), lead);
   const giveUp = () => cluster.close();
   signal.throwIfAborted();
   signal.addEventListener('abort', giveUp);

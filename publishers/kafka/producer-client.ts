@@ -7,6 +7,7 @@ import { BrokerPool } from '../../clients/kafka/broker-pool.js';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { KafkaAddress, KafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
 import { errorName, kafka } from '../../clients/kafka/library.js';
+import type { Lead } from '../../plugin/lead.js';
 
 const { createTopicsV7, describeConfigsV4, initProducerIdV3, metadataV9, murmur2, produceV9 } = kafka;
 
@@ -50,13 +51,13 @@ export class ProducerClient {
   readonly #pool: BrokerPool;
   readonly #brokers = new Map<number, KafkaAddress>();
 
-  constructor(options: KafkaClientOptions) {
+  constructor(options: KafkaClientOptions, lead?: Lead) {
     let onLost: ((error: NotifyError) => void) | undefined;
     this.lost = new Promise((resolve) => {
       onLost = resolve;
     });
     const requiredApis = [produceV9.api, initProducerIdV3.api];
-    this.#pool = new BrokerPool({ ...options, requestTimeoutMs: REQUEST_TIMEOUT_MS, requiredApis, onLost });
+    this.#pool = new BrokerPool({ ...options, requestTimeoutMs: REQUEST_TIMEOUT_MS, requiredApis, onLost, lead });
   }
 
   /** Connects to a bootstrap server, and returns the cluster's id. */

@@ -6,8 +6,12 @@
  *
  * Kafka acknowledges and drops a batch whose numbers it has seen. So no number is used twice in an epoch, an epoch is
  * stored before it is used, and an id is kept only while a request of ours may be on its way.
+ *
+ * In a failover group the memory may lack the former leader's last epochs. So each term has a range of epochs, counted
+ * from the term that got the id: the next leader's are higher than any that the former can have used.
  */
 
+import { randomInt } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { NotifyError } from '../../base/notify-error.js';
 import { backoffMs } from '../../base/waiting.js';
@@ -15,31 +19,39 @@ import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { Memory } from '../../plugin/connector.js';
 import type { Batch, NumberedBatch, Producer, ProducerClient } from './producer-client.js';
 
-/** Holds the format's version, the producer id, the epoch and the cluster's id. */
+/** Holds the format's version, the producer id, the epoch, in a group `term=` and the id's first term, and the cluster's id. */
 const KEY = 'kafkaProducer';
 const FORMAT = 1;
 const LAST_EPOCH = 32_766;
+const EPOCHS_A_TERM = 256;
 const SEQUENCES = 2 ** 31;
 const TRIES = 6;
+
+interface Stored extends Producer {
+  readonly firstTerm: number | undefined;
+}
 
 export class ProducerIdentity {
   producer: Producer = { id: -1n, epoch: -1 };
   readonly #cluster: ProducerClient;
   readonly #clusterId: string;
   readonly #memory: Memory;
+  readonly #term: number | undefined;
   readonly #sequences = new Map<string, number>();
 
-  constructor(cluster: ProducerClient, clusterId: string, memory: Memory) {
+  constructor(cluster: ProducerClient, clusterId: string, memory: Memory, term?: number) {
     this.#cluster = cluster;
     this.#clusterId = clusterId;
     this.#memory = memory;
+    this.#term = term;
   }
 
   /** Starts an epoch. Call it before the first batch, and after any that failed. */
   async advance(): Promise<void> {
     const last = this.#stored();
-    const next = last && last.epoch < LAST_EPOCH ? { id: last.id, epoch: last.epoch + 1 } : await this.#fresh();
-    this.#memory.set(KEY, `${FORMAT} ${next.id} ${next.epoch} ${this.#clusterId}`);
+    const next = (last && this.#after(last)) ?? { ...(await this.#fresh()), firstTerm: this.#term };
+    const term = next.firstTerm === undefined ? '' : `term=${next.firstTerm} `;
+    this.#memory.set(KEY, `${FORMAT} ${next.id} ${next.epoch} ${term}${this.#clusterId}`);
     this.producer = next;
     this.#sequences.clear();
   }
@@ -56,7 +68,19 @@ export class ProducerIdentity {
     return { ...batch, firstSequence };
   }
 
-  #stored(): Producer | undefined {
+  /** Absent if the id has no epoch left for us. */
+  #after(last: Stored): Stored | undefined {
+    const [term, { firstTerm }] = [this.#term, last];
+    if (term === undefined || firstTerm === undefined) {
+      return term === firstTerm && last.epoch < LAST_EPOCH ? { ...last, epoch: last.epoch + 1 } : undefined;
+    }
+    const first = (term - firstTerm) * EPOCHS_A_TERM;
+    // A database that is restored from a backup may give a term twice, and the two should not number batches alike.
+    const epoch = last.epoch < first ? first + randomInt(EPOCHS_A_TERM / 2) : last.epoch + 1;
+    return epoch < first + EPOCHS_A_TERM && epoch <= LAST_EPOCH ? { ...last, epoch } : undefined;
+  }
+
+  #stored(): Stored | undefined {
     const text = this.#memory.get(KEY) ?? '';
     if (Number.parseInt(text, 10) > FORMAT) {
       throw new NotifyError({
@@ -65,8 +89,9 @@ export class ProducerIdentity {
         remedy: 'Run that version or a later one.',
       });
     }
-    const [, id, epoch, clusterId] = /^\d+ (\d+) (\d+) (.*)$/.exec(text) ?? [];
-    return id && clusterId === this.#clusterId ? { id: BigInt(id), epoch: Number(epoch) } : undefined;
+    const [, id, epoch, term, clusterId] = /^\d+ (\d+) (\d+) (?:term=(\d+) )?(.*)$/.exec(text) ?? [];
+    if (!id || clusterId !== this.#clusterId) return undefined;
+    return { id: BigInt(id), epoch: Number(epoch), firstTerm: term === undefined ? undefined : Number(term) };
   }
 
   /** A broker that has just started has no ids to give until it has fetched a block of them. */

@@ -13,7 +13,7 @@ const SILENCE_MS = 1000;
 
 export async function listRetained(
   settings: MqttSettings,
-  ...[filters, found, signal]: Parameters<NonNullable<Publisher['listRetained']>>
+  ...[filters, found, signal, denied]: Parameters<NonNullable<Publisher['listRetained']>>
 ): Promise<void> {
   if (settings.checkClientId && settings.checkClientId === settings.clientId) throw noClientId();
   const open = (clientId: string, keepsSession: boolean) =>
@@ -44,6 +44,7 @@ export async function listRetained(
     );
     if (!isGranted && isExact)
       throw notReadable('refused a subscription to the rows', 'Let our user read these topics.');
+    if (!isGranted) denied?.();
     const quiet = AbortSignal.any([over, complete.signal]);
     for (let seen = -1; isGranted && seen < count && !quiet.aborted; await pause(SILENCE_MS, quiet)) seen = count;
     // Its answer comes behind a message that is still on its way.

@@ -2,7 +2,10 @@
  * Connects to a broker with a persistent session that holds nothing but our own messages. A session that someone else
  * left under our client id may hold QoS 2 packet ids; the broker would take our messages with those ids for repeats,
  * acknowledge them and drop them. So a session that this state folder has not used last is cleared first.
+ *
+ * The leaders of a database in a failover group all have one client id, so each one's connection ends the last one's.
  */
+import { createHash } from 'node:crypto';
 import { unlessAborted } from '../../base/waiting.js';
 import { addressOf, formatAddress, randomClientId } from '../../clients/mqtt/connect-options.js';
 import type { MqttSettings } from '../../clients/mqtt/settings.js';
@@ -26,6 +29,8 @@ import { RetainedReader } from './retained-reader.js';
 
 /** In the memory, with a client id and an address. */
 const SESSION_ON_VERSION_5 = 'sessionOnVersion5';
+/** In the memory: the term of the leader that has connected last. */
+const SESSION_TERM = 'sessionTerm';
 
 const SILENCE_MS = 2000;
 const VIEWS_UNSEEN = 'the broker does not let us subscribe to a live view, so a loss of its rows would go unnoticed';
@@ -38,11 +43,16 @@ export class RemotePublisher implements Publisher {
   readonly #reader: RetainedReader;
   readonly #watch: BrokerWatch;
   #lacksQos2 = false;
+  /** Whether the broker had kept the former leader's session, and so the rows of live views. */
+  #foundSession: boolean | undefined;
 
-  constructor(settings: MqttSettings, context: PublisherContext) {
+  constructor(given: MqttSettings, context: PublisherContext) {
+    const settings = withGroupIds(given, context);
     this.#settings = settings;
     this.#context = context;
-    this.#reader = new RetainedReader(context.memory, 'subscribed', () => context.log.warn({}, VIEWS_UNSEEN));
+    // A group's record must hold no topic of a row, and the next leader clears the session anyway.
+    const memory: Memory = context.lead ? new Map<string, string | undefined>() : context.memory;
+    this.#reader = new RetainedReader(memory, 'subscribed', () => context.log.warn({}, VIEWS_UNSEEN));
     this.#watch = new BrokerWatch(context);
     this.#clientId = clientIdOf(settings, context.memory);
     this.#session = `${this.#clientId} ${formatAddress(addressOf(settings))}`;
@@ -54,8 +64,11 @@ export class RemotePublisher implements Publisher {
     { discardSession }: ConnectOptions,
   ): Promise<Connection> {
     const settings = this.#settings;
-    const { memory, log } = this.#context;
-    if (discardSession || memory.get(REMOTE_SESSION) !== this.#session) {
+    const { memory, log, lead } = this.#context;
+    const term = lead && String(lead.term);
+    const isNewLeader = term !== undefined && memory.get(SESSION_TERM) !== term;
+    if (isNewLeader) this.#foundSession ??= await this.#hasSession(signal);
+    if (isNewLeader || discardSession || memory.get(REMOTE_SESSION) !== this.#session) {
       const clearing = await this.#open(false, signal);
       await clearing.close();
       memory.set(REMOTE_SESSION, this.#session);
@@ -67,15 +80,16 @@ export class RemotePublisher implements Publisher {
       try {
         resumed &&= link.sessionPresent;
         // The broker says only once that the session is new. Should the host not get to hear it, it is cleared again.
-        if (!resumed) memory.set(REMOTE_SESSION, 'unknown');
+        if (!resumed && !(isNewLeader && this.#foundSession)) memory.set(REMOTE_SESSION, 'unknown');
         if (link.version === 5 && memory.get(SESSION_ON_VERSION_5) !== this.#session) {
           memory.set(SESSION_ON_VERSION_5, this.#session);
         }
         const features = await unlessAborted(signal, this.#watch.start(link, settings));
         if (link.isOpen || tries > 1) {
           if (!resumed) memory.set(REMOTE_SESSION, this.#session);
+          if (isNewLeader) memory.set(SESSION_TERM, term);
           log.debug({ protocolVersion: link.version, clientId: this.#clientId }, 'MQTT session open');
-          return this.#connectionOver(link, events, features, resumed);
+          return this.#connectionOver(link, events, features, isNewLeader ? this.#foundSession === true : resumed);
         }
       } catch (error) {
         await link.close();
@@ -110,10 +124,31 @@ export class RemotePublisher implements Publisher {
     });
   }
 
-  #open(keepsSession: boolean, signal: AbortSignal): Promise<Link> {
-    const hasSpoken5 = this.#context.memory.get(SESSION_ON_VERSION_5) === this.#session;
-    return Link.open(this.#settings, { clientId: this.#clientId, keepsSession, hasSpoken5 }, signal);
+  async #hasSession(signal: AbortSignal): Promise<boolean> {
+    const link = await this.#open(true, signal);
+    await link.close();
+    return link.sessionPresent && (this.#context.memory.get(REMOTE_SESSION) ?? this.#session) === this.#session;
   }
+
+  #open(keepsSession: boolean, signal: AbortSignal): Promise<Link> {
+    const { memory, lead } = this.#context;
+    const hasSpoken5 = memory.get(SESSION_ON_VERSION_5) === this.#session;
+    return Link.open(this.#settings, { clientId: this.#clientId, keepsSession, hasSpoken5, lead }, signal);
+  }
+}
+
+/** Ids for one database of a group. They are letters and digits, and ours is within the 23 that every broker takes. */
+function withGroupIds(settings: MqttSettings, { lead, name }: PublisherContext): MqttSettings {
+  if (!lead) return settings;
+  const digest = createHash('sha256')
+    .update(JSON.stringify([lead.id, name]))
+    .digest('hex');
+  const { clientId, checkClientId } = settings;
+  return {
+    ...settings,
+    clientId: clientId ? clientId + digest.slice(0, 8) : `dbnotify${digest.slice(0, 14)}`,
+    ...(checkClientId && { checkClientId: checkClientId + digest.slice(0, 8) }),
+  };
 }
 
 /** The configured id, or else ours. */

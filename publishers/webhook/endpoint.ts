@@ -13,6 +13,7 @@ import { groupBy } from '../../base/group-by.js';
 import { codeOf, NotifyError } from '../../base/notify-error.js';
 import { loadTls, type TlsOptions } from '../../base/tls-settings.js';
 import { within } from '../../base/waiting.js';
+import { resetSocket } from '../../clients/reset-socket.js';
 import type { BrokerFeatures, OutgoingMessage } from '../../plugin/publisher.js';
 import { encodedOnce, escapeHeader } from '../headers.js';
 import { OWN_HEADERS, signingKeys, type WebhookSettings } from './settings.js';
@@ -111,13 +112,15 @@ export class Endpoint {
       request.on('close', () => {
         clearTimeout(timer);
         if (reply) resolve(reply);
-        else reject(noAnswer(this.host, cause ?? 'in HTTP'));
+        else reject(noAnswer(this.host, message, cause ?? 'in HTTP'));
       });
       request.end(body);
     });
   }
 
+  /** Drops what is unsent too, so that no request arrives after its repeat. */
   close(): void {
+    for (const socket of Object.values(this.#options.agent.sockets).flat()) resetSocket(socket);
     this.#options.agent.destroy();
   }
 
@@ -160,10 +163,10 @@ function unreachable(host: string, error: unknown): NotifyError {
   });
 }
 
-function noAnswer(host: string, how: string): NotifyError {
+function noAnswer(host: string, message: OutgoingMessage, how: string): NotifyError {
   return new NotifyError({
     code: 'WEBHOOK_NO_ANSWER',
-    message: `The receiver at ${host} did not answer ${how}`,
+    message: `The receiver at ${host} did not answer the webhook-id ${webhookId(message)} ${how}`,
     remedy:
       'The message is sent again. If the receiver is slow, raise "timeoutSeconds". If it hangs up on large bodies, raise its limit or set "maxMessageBytes".',
     transient: true,

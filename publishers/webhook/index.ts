@@ -14,8 +14,8 @@ export const webhookPublisher: PublisherPlugin = {
     const { Endpoint } = await import('./endpoint.js');
     return (await Endpoint.reach(settings, signal)).features;
   },
-  async open(settings: WebhookSettings) {
+  async open(settings: WebhookSettings, { lead }) {
     const { WebhookPublisher } = await import('./webhook-publisher.js');
-    return new WebhookPublisher(settings);
+    return new WebhookPublisher(settings, lead);
   },
 };

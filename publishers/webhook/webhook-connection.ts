@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { NotifyError } from '../../base/notify-error.js';
+import type { Lead } from '../../plugin/lead.js';
 import type { Connection, ConnectionEvents, ConnectionLimits, OutgoingMessage } from '../../plugin/publisher.js';
 import { type Endpoint, entryHeaders, webhookId } from './endpoint.js';
 import { KeyOrder } from './key-order.js';
@@ -24,8 +25,9 @@ const isRefusal = (status: number) => status >= 400 && status <= 500 && status !
 interface Parts {
   readonly endpoint: Endpoint;
   readonly events: ConnectionEvents;
+  readonly lead: Lead | undefined;
   /** Takes note of a reply's `Retry-After`, and returns the error that explains the wait, if there is one. */
-  noteWait(reply: IncomingMessage): NotifyError | undefined;
+  noteWait(reply: IncomingMessage, id: string): NotifyError | undefined;
 }
 
 /**
@@ -71,7 +73,7 @@ export class WebhookConnection implements Connection {
 
   #startRequests(): void {
     while (!this.#isOver && !this.#failure && this.#requests < this.#settings.maxInFlight) {
-      const message = this.#order.take();
+      const message = this.#parts.lead?.isHeld() === false ? undefined : this.#order.take();
       if (!message) return;
       void this.#post(message);
     }
@@ -101,23 +103,25 @@ export class WebhookConnection implements Connection {
       events.delivered(message.sequence);
       return;
     }
-    const wait = noteWait(reply);
-    if (wait || !isRefusal(status)) throw wait ?? statusError(endpoint.host, status);
+    const id = webhookId(message);
+    const wait = noteWait(reply, id);
+    if (wait || !isRefusal(status)) throw wait ?? statusError(endpoint.host, id, status);
     const refused = [message, ...this.#order.withdraw(message.entry)];
     this.#order.finish(message);
     const hint = HINTS.get(status) ?? 'Its log may say why';
-    const reason = `it answers the webhook-id ${webhookId(message)} with HTTP status ${status}. ${hint}`;
+    const reason = `it answers the webhook-id ${id} with HTTP status ${status}. ${hint}`;
     for (const { sequence } of refused) if (!this.#isOver) events.refused(sequence, { reason });
   }
 }
 
-function statusError(host: string, status: number): NotifyError {
-  const message = `The receiver at ${host} answered with HTTP status ${status}`;
+function statusError(host: string, id: string, status: number): NotifyError {
+  const message = `The receiver at ${host} answered the webhook-id ${id} with HTTP status ${status}`;
   if (status < 400) {
     const remedy =
       'Redirects are not followed, so that rows and secrets go nowhere else. Set "url" to the new address.';
     return new NotifyError({ code: 'WEBHOOK_REDIRECT', message, remedy });
   }
-  const remedy = 'The message is sent again. If it is overloaded, lower "maxInFlight" or set "maxMessagesPerSecond".';
+  const remedy =
+    'The message is sent again, and all others wait. If it is always this one, look for its id in the log of the receiver. If that is overloaded, lower "maxInFlight" or set "maxMessagesPerSecond".';
   return new NotifyError({ code: 'WEBHOOK_UNAVAILABLE', message, remedy, transient: true });
 }

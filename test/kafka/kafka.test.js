@@ -114,6 +114,31 @@ describe('the Kafka publisher', needsKafka(), () => {
       assert.deepEqual(await texts('late'), [['v0', 'v1', 'v2']]);
     });
 
+    it("of a former leader are refused, and the next one's taken, though the record lacks the last epochs", async (t) => {
+      await kafka.createTopic('led', { partitions: 1 });
+      let term = 7;
+      const lead = (own) => ({ id: 'group shop', term: own, isHeld: () => term === own });
+      const memory = new Map();
+      await connect(t, via('plain'), memory, lead(7));
+      const record = new Map(memory);
+      const former = await connect(t, via('proxied'), memory, lead(7));
+      await former.answers([message('led', 'k', 'v0')]);
+      const { upBytes, downBytes } = kafka.proxy.stats;
+      kafka.proxy.freeze('up');
+      t.after(() => kafka.proxy.thaw());
+      former.connection.send([message('led', 'k', 'v1')]);
+      await waitUntil(() => kafka.proxy.stats.upBytes > upBytes, 'the request to be on its way');
+
+      for (const text of ['v2', 'v3']) {
+        const next = await connect(t, via('plain'), new Map(record), lead(++term));
+        await next.answers([message('led', 'k', text)]);
+      }
+      kafka.proxy.thaw();
+      await waitUntil(() => kafka.proxy.stats.downBytes > downBytes, 'the answer to the old request');
+      await assert.rejects(former.answers([message('led', 'k', 'stale')]));
+      assert.deepEqual(await texts('led'), [['v0', 'v2', 'v3']]);
+    });
+
     it('are not taken for repeats after a clean stop, whichever copy of the state goes on', async (t) => {
       await kafka.createTopic('copied', { partitions: 1 });
       const write = async (memory, text) => {

@@ -10,8 +10,8 @@ export function message(topic, key, text) {
 }
 
 /** Connects as the host does, for the length of test `t`. `memory` stands for the state folder. */
-export async function connect(t, settings, memory = new Map()) {
-  const publisher = await kafkaPublisher.open(settings, { name: 'events', memory });
+export async function connect(t, settings, memory = new Map(), lead = undefined) {
+  const publisher = await kafkaPublisher.open(settings, { name: 'events', memory, lead });
   const answered = new Map();
   let failure;
   const events = {
@@ -21,7 +21,9 @@ export async function connect(t, settings, memory = new Map()) {
       failure = error;
     },
   };
-  const connection = await publisher.connect(events, new AbortController().signal, { discardSession: false });
+  const connection = await publisher.connect(events, new AbortController().signal, {
+    discardSession: lead !== undefined,
+  });
   t.after(() => connection.close());
 
   /** Sends the messages, and resolves to `delivered` or the refusal for each. */

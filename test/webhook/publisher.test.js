@@ -26,16 +26,20 @@ testPublisher('the contract', {
 const DEFAULTS = { maxInFlight: 16, timeoutSeconds: 30 };
 
 /** A message is named by its body, whose first letter is its key. `T` has none. */
-async function setUp(t, settings = {}, tls = undefined) {
+async function setUp(t, settings = {}, tls = undefined, lead = undefined) {
   const receiver = await startReceiver(tls);
   t.after(receiver.close);
-  const publisher = await webhookPublisher.open({ ...DEFAULTS, url: receiver.url, ...settings });
+  const publisher = await webhookPublisher.open({ ...DEFAULTS, url: receiver.url, ...settings }, { lead });
   const names = [];
   const outcomes = [];
+  const failures = [];
   const events = {
     delivered: (sequence) => outcomes.push(names[sequence]),
     refused: (sequence, { tooLarge }) => outcomes.push(`${names[sequence]} ${tooLarge ? 'dropped' : 'refused'}`),
-    failed: ({ code }) => outcomes.push(code),
+    failed({ code, message }) {
+      outcomes.push(code);
+      failures.push(message);
+    },
   };
   const connect = () => publisher.connect(events, t.signal);
   const connection = await connect();
@@ -52,6 +56,7 @@ async function setUp(t, settings = {}, tls = undefined) {
     connect,
     message,
     outcomes,
+    failures,
     send: (...list) => connection.send(list.map((item) => (typeof item === 'string' ? message(item) : item))),
     heard: (count) => waitUntil(() => outcomes.length >= count && outcomes, `${count} outcomes`),
     posted: () => receiver.requests.map(({ body }) => body),
@@ -71,10 +76,12 @@ test('each answer has its outcome, after one request', async (t) => {
     WEBHOOK_NO_ANSWER: ['drop', 'hang'],
   })) {
     for (const status of statuses) {
-      const { receiver, send, heard } = await setUp(t, status === 'hang' ? { timeoutSeconds: 0.5 } : {});
+      const { receiver, send, heard, failures } = await setUp(t, status === 'hang' ? { timeoutSeconds: 0.5 } : {});
       receiver.answer = () => status;
       send('a');
       assert.deepEqual([await heard(1), receiver.requests.length], [[outcome], 1], `${status}`);
+      const named = `webhook-id ${receiver.requests[0].headers['webhook-id']} `;
+      if (/UNAVAILABLE|NO_ANSWER/.test(outcome)) assert.ok(failures[0].includes(named), failures[0]);
     }
   }
 });
@@ -91,6 +98,19 @@ test('keys go in parallel over open connections, and a message without one is a 
   await heard(6);
   assert.deepEqual(posted().slice(3), ['a2', 'T', 'c1']);
   assert.ok(receiver.connections <= 3);
+});
+
+test('no request starts once the lead is lost', async (t) => {
+  let isHeld = true;
+  const { receiver, send, heard, posted } = await setUp(t, {}, undefined, { isHeld: () => isHeld });
+  receiver.answer = () => {
+    isHeld = false;
+    return 200;
+  };
+  send('a1', 'a2');
+  await heard(1);
+  await fetch(receiver.url, { method: 'POST', body: 'later' });
+  assert.deepEqual(posted(), ['a1', 'later']);
 });
 
 test('a maxInFlight of 1 keeps the order of all keys', async (t) => {
