@@ -79,8 +79,9 @@ export class Backlog {
     for (const route of this.routes)
       if (!present.has(route) && route.record.known?.retainsOn) this.retained.sweep(route.id);
     this.#group(routes);
+    const isInGroup = this.#context.state.lead !== undefined;
     for (const feed of this.#feeds) {
-      for (const route of feed.routes) if (route.noteEdit()) this.retained.sweep(route.id, feed.position);
+      for (const route of feed.routes) if (route.noteEdit(isInGroup)) this.retained.sweep(route.id, feed.position);
     }
     this.register.setRoutes(routes);
     for (const message of this.window.unfinished(this.window.unsent)) {

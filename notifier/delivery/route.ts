@@ -251,14 +251,17 @@ export class Route {
     if (!existing || existing.start !== undefined) this.resync();
   }
 
-  /** Takes note of the present definition. Returns whether the topics that it has retained so far must be cleared. */
-  noteEdit(): boolean {
+  /**
+   * Takes note of the present definition. Returns whether the topics that it has retained so far must be cleared. In a
+   * failover group another `serverName` is no edit, since each leader may have its own.
+   */
+  noteEdit(isInGroup: boolean): boolean {
     if (!this.definition || this.#noted === this.definition) return false;
     this.#noted = this.definition;
     const { entry, origin, meaning } = this.definition;
     const record = this.#record;
     const before = record.known;
-    const digest = entryDigest(entry, origin);
+    const digest = entryDigest(entry, isInGroup ? { ...origin, serverName: '' } : origin);
     const columns = meaning && JSON.stringify(referencesOf(entry, meaning).map(({ column }) => column?.id));
     if (digest === before?.digest && columns === before.columns) return false;
     const retainsOn = entry.retain ? spellTopic(topicOf(entry, origin, meaning)) : undefined;

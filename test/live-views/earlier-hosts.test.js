@@ -162,7 +162,9 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
   });
 
   test('stay under a new leader, which sends none again, until a truncate', async (t) => {
-    const { table, start, expect } = await led(t);
+    const { table, project, connections, start, stop, expect } = await led(t);
+    await stop();
+    project.writeConnections(connections({ serverName: 'the second machine' }));
     const next = await start({ leads: true });
     table.run('update stock set qty = 50 where id = 1; delete from stock where id = 2');
     await next.logged(/live view listed/);
@@ -198,6 +200,13 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
     await start({ leads: true, record: 'INSERT INTO sweeps VALUES (1, 1, 1000000)' });
     table.run('update stock set qty = 50 where id = 1');
     await expect();
+  });
+
+  test('all go from a view that cannot be sent again, if a former leader was still clearing it', async (t) => {
+    const { root, table, start, expect, rows } = await led(t, { includeExistingRecords: false });
+    await start({ leads: true, record: 'INSERT INTO sweeps VALUES (1, 1, 1000000)' });
+    table.run('update stock set qty = 50 where id = 1');
+    await expect({ [`${root}/1`]: rows()[`${root}/1`] });
   });
 
   test('are sent again by a new leader if the broker has started afresh', async (t) => {
