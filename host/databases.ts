@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Capture } from '../notifier/capture/capture.js';
+import { Capture, type CaptureContext } from '../notifier/capture/capture.js';
 import type { Journal } from '../notifier/journal/journal.js';
 import { type DatabaseConfig, sourcesAmong } from '../plugin/connection.js';
 import type { SourcePlugin } from '../plugin/source.js';
@@ -9,7 +9,7 @@ const IMPLIED_KEY = 'impliedDatabases';
 /** In a source's memory once nothing of ours is left in its database. */
 const LET_GO_KEY = 'host.letGo';
 
-export interface DatabaseListener {
+export interface DatabaseListener extends Pick<CaptureContext, 'lock'> {
   /** Returns whether the journal has room for more. */
   stored(journal: Journal): boolean;
   room(journal: Journal): Promise<void>;
@@ -114,6 +114,7 @@ export class Databases {
       stored: () => this.#listener.stored(journal),
       room: () => this.#listener.room(journal),
       changed: () => this.#listener.changed(),
+      lock: this.#listener.lock,
     };
     context.memory.set(LET_GO_KEY, undefined);
     this.#warned.delete(journal);

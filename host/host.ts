@@ -1,6 +1,8 @@
 import { alwaysOn, errorFields, Problem } from '../base/log.js';
 import { explain, NotifyError } from '../base/notify-error.js';
 import { aborted, within } from '../base/waiting.js';
+import { CopyGuard } from '../notifier/capture/copy-guard.js';
+import { DISCARD_SESSION } from '../notifier/delivery/broker-link.js';
 import type { Journal } from '../notifier/journal/journal.js';
 import { ReaderRegistry } from '../notifier/readers/reader-registry.js';
 import { routeConsumers } from '../notifier/snapshots/route-consumers.js';
@@ -40,6 +42,7 @@ export class Host {
   readonly #parts: HostParts;
   readonly #reconciler: Reconciler;
   readonly #limits: JournalLimits;
+  readonly #copies: CopyGuard;
   readonly #checkpointer: Checkpointer;
   readonly #status: StatusReader;
   readonly #extension: HostExtension | undefined;
@@ -67,7 +70,12 @@ export class Host {
     this.#limits = new JournalLimits(context, connections.config.journal);
     const registry = new RouteRegistry(context.state);
     const brokers = new Brokers(context, registry.routes);
+    this.#copies = new CopyGuard(context.state, {
+      captures: () => this.#parts.databases.all,
+      changed: (error) => this.#copyChanged(error),
+    });
     const databases = new Databases(context, {
+      lock: (...args) => this.#copies.lock(...args),
       stored: (journal) => {
         this.#wake();
         return this.#limits.hasRoom(journal);
@@ -117,12 +125,15 @@ export class Host {
       checkpointer: this.#checkpointer,
       limits: this.#limits,
     });
-    this.#checkpointer.onRound = () => this.#status.sample();
+    this.#checkpointer.onRound = () => {
+      this.#status.sample();
+      for (const capture of databases.all) capture.releaseInherited(() => this.#isStarting());
+    };
     this.#extension = extend?.({
       configDir: context.configDir,
       log: context.log,
       memory: context.state.memory(EXTENSION_SCOPE),
-      readers,
+      readers: this.#copies.guard(readers),
       connections: () => connections.config,
       plugins: () => connections.plugins,
     });
@@ -180,6 +191,21 @@ export class Host {
     if (!this.#stopping) alwaysOn(this.#context.log).info('ready');
   }
 
+  #isStarting(): boolean {
+    const files = [...this.#reconciler.files.values()].map(({ outcome }) => outcome);
+    const all = [...files, ...(this.#extension?.status().jobs ?? [])];
+    return !this.#isReady || all.some(({ state }) => ['checking', 'waiting', 'starting', 'retrying'].includes(state));
+  }
+
+  /** The other copy uses our sessions at the brokers, and leaves packet ids in them that we do not know. */
+  #copyChanged(error: NotifyError | undefined): void {
+    const { brokers, readers } = this.#parts;
+    this.#reconcile();
+    if (error) for (const { listener } of readers.all) listener?.fail(error);
+    for (const { broker } of brokers.backlogs)
+      this.#context.state.memory(`broker ${broker}`).set(DISCARD_SESSION, 'yes');
+  }
+
   /** A journal has grown. */
   #wake(): void {
     this.#parts.brokers.wake();
@@ -214,8 +240,9 @@ export class Host {
       this.#limits.config = config.journal;
       await this.#reconciler.pass(snapshot.tables, config);
       this.#limits.noteTables(this.#parts);
+      await this.#copies.decide();
       // Only now, so that an edit made while the host was down applies to the backlog.
-      if (this.#context.publishes) this.#parts.brokers.configure(config.brokers);
+      if (this.#context.publishes) this.#parts.brokers.configure(this.#copies.error ? [] : config.brokers);
       if (changed) this.#connections.logApplied();
       this.#checkpointer.wake();
       this.#problem.clear();

@@ -90,12 +90,12 @@ export class RouteRegistry {
       broker: entry.broker,
       source: journal.id,
       table,
-      from: journal.head,
+      from: journal.firstForNew,
       isLate: (sameRows ? known.record.isLate : want.isLate && entry.triggers.includes('insert')) || undefined,
     };
     if (sameRows) handOver(known);
     const route = Route.start(++this.#lastId, record, sameRows ? known : undefined);
-    if (!sameRows && want.missed) route.owe(want.missed);
+    if (!sameRows && want.missed && !journal.isInherited) route.owe(want.missed);
     if (!sameRows && want.isLate && !record.isLate) route.owe({ stamp: stampNow(journal), error: TABLE_ADDED });
     return route;
   }

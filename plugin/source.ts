@@ -57,6 +57,11 @@ export interface SourceSession {
   /** The table's present shape, or `undefined` if it does not exist yet. Throws if it cannot be captured. Read-only. */
   describe(request: TableRequest): Promise<TableShape | undefined>;
   /**
+   * Keeps copies of one state folder apart, by a lock that lasts as long as the session. Resolves to who else holds it,
+   * for a person, or to nothing. It is called before `start`, and every few seconds from then on.
+   */
+  lockOwner?(lock: OwnerLock): Promise<string | undefined>;
+  /**
    * Claims the database, sets up what all tables need, and from then on writes to `sink` each change that follows
    * `position`, once, in commit order. `position` is the last one flushed, if any. Resolves once capture is running.
    */
@@ -107,6 +112,15 @@ export interface SourceSession {
   close(): Promise<void>;
 }
 
+export interface OwnerLock {
+  /** The lock's name, in 15 hex digits. Every copy of the state folder has the same. */
+  readonly owner: string;
+  /** The same for this copy alone. An earlier session that had it is dead, so its lock may be broken. */
+  readonly copy: string;
+  /** Otherwise it only looks. */
+  readonly mayTake: boolean;
+}
+
 export interface ListedTable extends TableName {
   /** Stays with the table when it is renamed. */
   readonly id?: string | undefined;
@@ -123,6 +137,8 @@ export interface Inspection {
   readonly logExpiresInSeconds?: number | undefined;
   /** What could harm the database or cause gaps, such as that nothing bounds what it keeps while capture is paused. */
   readonly risk?: NotifyError | undefined;
+  /** What else a person should know, such as that a failover would be a gap. */
+  readonly warnings?: readonly NotifyError[] | undefined;
   /** The watched tables that are no longer captured, or not whole, each with the reason. */
   readonly problems?: readonly { readonly table: TableName; readonly error: NotifyError }[] | undefined;
 }

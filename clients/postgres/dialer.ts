@@ -37,15 +37,29 @@ interface Attempt extends DialOptions {
  */
 export class Dialer {
   readonly #settings: ConnectionSettings;
+  readonly #only: Server | undefined;
   #server: Server | undefined;
 
-  constructor(settings: ConnectionSettings) {
+  /** With `only`, it takes that server of the URL, even if that is a standby. */
+  constructor(settings: ConnectionSettings, only?: Server) {
     this.#settings = settings;
+    this.#only = only;
+  }
+
+  /** Once it has connected: a dialer for each other server of the URL. */
+  others(): { readonly address: string; readonly dialer: Dialer }[] {
+    const found = this.#server;
+    const isFound = ({ host, port, hostaddr = found?.hostaddr }: Server) =>
+      host === found?.host && port === found.port && hostaddr === found.hostaddr;
+    return readParameters(this.#settings.url)
+      .servers.filter((server) => !isFound(server))
+      .map((server) => ({ address: `${server.host}:${server.port}`, dialer: new Dialer(this.#settings, server) }));
   }
 
   /** Throws only `NotifyError`s. Each address has `connect_timeout` to answer. */
   async connect(options: DialOptions): Promise<pg.Client> {
-    const parameters = readParameters(this.#settings.url);
+    const written = readParameters(this.#settings.url);
+    const parameters = this.#only ? { ...written, servers: [this.#only], target_session_attrs: 'any' } : written;
     const failures: NotifyError[] = [];
     for (const listed of this.#server ? [this.#server] : parameters.servers) {
       const name = parameters.servers.length > 1 ? `${listed.host}:${listed.port}: ` : '';

@@ -55,7 +55,13 @@ export async function checkDatabase(source: Source, options: DatabaseCheckOption
     }
     const inspection = await client.ask(async () => session.inspect?.());
     if (inspection instanceof NotifyError) fail(inspection);
-    else if (inspection?.risk && pausesWhenFull) findings.add([inspection.risk.at(database.place)], 'warning');
+    else {
+      const warnings = [(pausesWhenFull && inspection?.risk) || [], inspection?.warnings ?? []].flat();
+      findings.add(
+        warnings.map((warning) => warning.at(database.place)),
+        'warning',
+      );
+    }
     return tables.size > 0 ? (plan?.sql ?? '') : '';
   } finally {
     await client.end();

@@ -78,17 +78,25 @@ function guardSession(session: SourceSession, guard: CallGuard): SourceSession {
         return [sink, position];
       },
     },
+    lockOwner: { faultOf: must(optional(isText), 'a string or nothing') },
     unwatch: { excused },
     readRows: { faultOf: chunkFault, excused },
     readAtOnce: { excused },
     inspect: {
       faultOf: (answer) =>
-        misfit(answer, { problems, heldLogBytes: held, heldChanges: held, logExpiresInSeconds: held }),
-      kept: ({ heldLogBytes, heldChanges, logExpiresInSeconds, problems, risk }) => ({
+        misfit(answer, {
+          problems,
+          warnings: optional(Array.isArray),
+          heldLogBytes: held,
+          heldChanges: held,
+          logExpiresInSeconds: held,
+        }),
+      kept: ({ heldLogBytes, heldChanges, logExpiresInSeconds, problems, risk, warnings }) => ({
         heldLogBytes,
         heldChanges,
         logExpiresInSeconds,
         problems: problems?.map(({ table, error }) => ({ table, error: guard.explain(error, 'inspect') })),
+        warnings: warnings?.map((warning) => guard.explain(warning, 'inspect')),
         risk: risk ? guard.explain(risk, 'inspect') : undefined,
       }),
     },

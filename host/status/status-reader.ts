@@ -100,7 +100,7 @@ export class StatusReader {
     const { journal, config } = capture;
     const { limits } = this.#parts;
     const { maxBytes, keepHours, whenFull } = limits.config;
-    const { heldLogBytes, heldChanges, logExpiresInSeconds, risk } = await capture.inspect();
+    const { heldLogBytes, heldChanges, logExpiresInSeconds, risk, warnings = [] } = await capture.inspect();
     const full = limits.pauseOf(journal);
     const dropped = [...this.#parts.reconciler.files.values()].flatMap(({ good, goneAtMs }) =>
       goneAtMs !== undefined && good?.config && this.#parts.databases.captureOf(good.config.database) === capture
@@ -117,7 +117,9 @@ export class StatusReader {
       type: config.type,
       state: capture.problem.error ? 'failing' : capture.capturing ? working : resting,
       error: (capture.problem.error ?? full)?.toJSON(),
-      warnings: [...tableErrors, whenFull === 'pause' ? risk : undefined].flatMap((error) => error?.toJSON() ?? []),
+      warnings: [...new Set([...tableErrors, ...warnings, whenFull === 'pause' ? risk : undefined])].flatMap(
+        (error) => error?.toJSON() ?? [],
+      ),
       captured: journal.captured,
       perSecond: this.#rates.perSecond(journal, journal.captured, performance.now()),
       journalBytes: journal.sizeBytes,

@@ -25,6 +25,9 @@ import { TableListing } from './table-listing.js';
 import { TableWatches } from './table-watches.js';
 
 const MAX_WAIT_MS = 3000;
+const INHERITED_KEY = 'host.inherited';
+/** How long the backlog of a take-over is kept for entries and jobs that are slow to start. */
+const INHERITED_MS = 60_000;
 const INSPECT_EVERY_MS = 2000;
 const INSPECT_DEADLINE_MS = 500;
 /** While calls about other tables are open, the host hears of those that have ended only this often. */
@@ -38,6 +41,8 @@ export interface CaptureContext extends Omit<SinkListener, 'gap'> {
   readonly gaps: GapLog;
   readonly ownerId: string;
   readonly takeOver: boolean;
+  /** Resolves once no copy of the state folder can capture the database. */
+  lock?(capture: Capture, session: SourceSession, over: AbortController): Promise<void>;
   /** The state of the database or of one of its tables has changed. */
   changed(): void;
 }
@@ -69,6 +74,7 @@ export class Capture {
   #inspection: Inspection = {};
   #inspecting: Promise<unknown> = Promise.resolve();
   #nextInspectionMs = 0;
+  #capturingSinceMs = 0;
 
   /** Starts once `previous`, the capture that it replaces, has stopped. */
   constructor(config: DatabaseConfig, context: CaptureContext, previous: Promise<unknown>) {
@@ -77,6 +83,8 @@ export class Capture {
     this.#context = context;
     this.journal.endsInsideTransaction = () => this.isInsideTransaction;
     this.mayTakeOver = context.takeOver;
+    if (context.takeOver && this.journal.position === undefined) context.memory.set(INHERITED_KEY, 'yes');
+    this.journal.isInherited = context.memory.get(INHERITED_KEY) !== undefined;
     this.problem = new Problem(context.log, 'database unavailable');
     this.tables = new TableWatches({
       ...context,
@@ -180,6 +188,14 @@ export class Capture {
     if (tables.length > 0) this.#markWanted();
   }
 
+  /** Lets go of what a take-over found in the database, once no entry or job `isStarting` that could want it. */
+  releaseInherited(isStarting: () => boolean): void {
+    if (!this.journal.isInherited || !this.capturing) return;
+    if (performance.now() - this.#capturingSinceMs < INHERITED_MS && isStarting()) return;
+    this.#context.memory.set(INHERITED_KEY, undefined);
+    this.journal.isInherited = false;
+  }
+
   /** `position` is on disk. */
   confirm(position: string | undefined): void {
     const live = this.#live;
@@ -249,12 +265,14 @@ export class Capture {
       });
       await unlessAborted(over.signal, wanted);
     }
+    await this.#context.lock?.(this, session, over);
     const sink = new JournalSink(journal, { stored, room, gap: (gap) => this.#noteGap(gap) }, over);
     this.#sink = sink;
     await unlessAborted(over.signal, session.start(sink, journal.position));
     // Once only, so that two hosts started with --take-over cannot take a database from each other for ever.
     this.mayTakeOver = false;
     this.capturing = true;
+    this.#capturingSinceMs = performance.now();
     this.problem.clear();
     log.info({}, 'capturing');
     this.tables.attach(session, over.signal);

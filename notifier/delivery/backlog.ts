@@ -72,8 +72,9 @@ export class Backlog {
 
   setRoutes(routes: readonly Route[]): void {
     for (const route of routes) {
-      const feed = route.definition ? undefined : this.feedOf(route.record.source);
-      if (feed) route.useOwnCursor(feed.position);
+      const feed = this.feedOf(route.record.source);
+      if (feed && !route.definition) route.useOwnCursor(feed.position);
+      else if (feed?.journal.isInherited && !feed.routes.includes(route)) route.useOwnCursor(route.record.from);
     }
     const present = new Set(routes);
     for (const route of this.routes)
@@ -124,7 +125,7 @@ export class Backlog {
     const sources = new Set(routes.map(({ record }) => record.source));
     this.#feeds = this.#feeds.filter((feed) => sources.has(feed.journal.id));
     for (const journal of sources) {
-      const feed = this.feedOf(journal) ?? this.#addFeed(journal, this.#context.journals.get(journal).head);
+      const feed = this.feedOf(journal) ?? this.#addFeed(journal, this.#context.journals.get(journal).firstForNew);
       feed.setRoutes(routes.filter(({ record }) => record.source === journal));
     }
   }

@@ -61,6 +61,8 @@ export class Journal {
   awaitedHead = -1;
   /** The head at which that rest could not come, since the disk was low. */
   starvedHead = -1;
+  /** Whether it has what a take-over found in the database. That is kept whole, for entries and jobs yet to start. */
+  isInherited = false;
   readonly #state: StateStore;
   readonly #sql: ReturnType<typeof prepare>;
   #recent: StoredBatch[] = [];
@@ -85,6 +87,11 @@ export class Journal {
     this.horizon = new Horizon(state, row.id, () =>
       this.tail === this.head ? Date.now() : Math.floor(this.#endMsOf(this.tail)) + 1,
     );
+  }
+
+  /** Where a new entry or job begins. */
+  get firstForNew(): number {
+    return this.isInherited ? this.tail : this.head;
   }
 
   /** A batch that begins a new epoch is on disk before anyone can read it, so that no `changeId` is given twice. */
@@ -175,7 +182,7 @@ export class Journal {
 
   /** Nobody is owed the batches that lie wholly before `change`. They stay until `expire` drops them. */
   trim(change: number): void {
-    if (change <= this.tail) return;
+    if (change <= this.tail || this.isInherited) return;
     const tail = change >= this.head ? this.head : (this.#sql.firstAt.get(change) ?? this.tail);
     if (tail === this.tail) return;
     if (tail === this.head) this.#state.write(() => this.#keepLastChangeId());

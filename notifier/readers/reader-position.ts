@@ -19,6 +19,17 @@ export function markOf(stamp: ChangeStamp): string {
   return `${changeIdOf(stamp)}@${stamp.transaction.committedAtMs}`;
 }
 
+/** Commit times are nearly in commit order. */
+const CLOCK_SLACK_MS = 500;
+const EPOCH_DIGITS = 12;
+
+/** Whether a change is no later than a mark of any journal. Its time must agree, since a restore uses positions again. */
+export function isUpTo(stamp: ChangeStamp, mark: string): boolean {
+  const at = mark.indexOf('@');
+  if (at < 0 || stamp.transaction.committedAtMs > Number.parseFloat(mark.slice(at + 1)) + CLOCK_SLACK_MS) return false;
+  return changeIdOf(stamp).slice(EPOCH_DIGITS) <= mark.slice(EPOCH_DIGITS, at);
+}
+
 export function formatPosition({ journal, next, mark }: ReaderPosition): string {
   return `${FORMAT} ${journal} ${next} ${mark}`;
 }

@@ -38,6 +38,8 @@ export interface ReaderRecord {
   position?: string | undefined;
   /** The oldest change that it needs. Those between `position` and this are of other tables, or were given up. */
   cursor: number;
+  /** The mark of a position that was not this journal's. Its target has the changes up to there, should they come again. */
+  heldThrough?: string | undefined;
   /** Gaps before this change have been dealt with. */
   gapsFrom: number;
   /**

@@ -138,7 +138,14 @@ export class ReaderRegistry implements TableReaders {
     }
     stored?.drop();
     const table = { schema: shape.schema, name: shape.name };
-    const reader = this.#add(name, { source: journal.id, table, request, terms, cursor: journal.head, gapsFrom: 0 });
+    const reader = this.#add(name, {
+      source: journal.id,
+      table,
+      request,
+      terms,
+      cursor: journal.firstForNew,
+      gapsFrom: 0,
+    });
     reader.setMeaning(shape, fileDigest);
     reader.resync();
     return reader;

@@ -3,7 +3,7 @@ import { tableKey } from '../../plugin/table.js';
 import type { BatchReader, Change, ChangeStamp } from '../journal/batch-reader.js';
 import { JournalCursor, stampOf } from '../journal/journal-cursor.js';
 import { RowLedger } from '../snapshots/row-ledger.js';
-import { markOf, parsePosition } from './reader-position.js';
+import { isUpTo, markOf, parsePosition } from './reader-position.js';
 import type { Listener, TableReader } from './table-reader.js';
 
 /** How many records of others are passed over before the event loop gets a turn. */
@@ -199,6 +199,7 @@ export class ReaderSession implements Listener {
       this.#reader.store();
       return true;
     }
+    if (record.heldThrough && isUpTo(change, record.heldThrough)) return false;
     // With no ledger yet, these would come again as existing rows. So a new job begins where its snapshot does.
     const { appends, onlyAppends } = record.terms;
     if (appends && !onlyAppends && !this.#hasTaken && this.#isBeforeExisting(number)) return false;

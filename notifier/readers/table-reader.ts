@@ -129,6 +129,7 @@ export class TableReader {
       this.miss('its target no longer holds its position', record.terms.includesExisting);
       return;
     }
+    record.heldThrough = parsed?.mark;
     // The target has rows, and nothing says which.
     if (record.terms.onlyAppends) record.existing = undefined;
     this.miss(
@@ -254,7 +255,7 @@ export class TableReader {
   /** Goes on from `next`, and gives the position that the target must hold from now on. */
   moveTo(next: number, sendsExisting: boolean): string {
     const position = this.positionAt(next, randomUUID());
-    Object.assign(this.record, { position, cursor: next, gapsFrom: next, existing: undefined });
+    Object.assign(this.record, { position, cursor: next, gapsFrom: next, existing: undefined, heldThrough: undefined });
     if (sendsExisting) this.resync();
     else this.store();
     return position;

@@ -12,6 +12,7 @@ import { Batcher } from '../batcher.js';
 import type { LogSource } from './binlog/read-log.js';
 import { ExistingRows } from './existing-rows.js';
 import { Gaps } from './gaps.js';
+import { lockOwner } from './owner-lock.js';
 import { parsePosition } from './position.js';
 import { findObstacles, logExpiry } from './requirements.js';
 import { findResumption } from './resume.js';
@@ -72,6 +73,10 @@ export class MysqlSession implements Source.SourceSession {
 
   describe(request: Source.TableRequest): Promise<TableShape | undefined> {
     return this.#catalog.describe(request);
+  }
+
+  lockOwner(lock: Source.OwnerLock): Promise<string | undefined> {
+    return lockOwner(this.#server, lock);
   }
 
   async start(sink: Source.ChangeSink, position: string | undefined): Promise<void> {

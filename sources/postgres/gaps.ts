@@ -42,7 +42,8 @@ export const databaseGaps = {
   },
   takenOver: {
     code: 'POSTGRES_TAKEN_OVER',
-    message: 'The slot was taken over from another state folder, so what that had not delivered was missed',
+    message:
+      'The slot was taken over from another state folder, so what that had read and not delivered was missed, and its last changes may repeat',
     remedy: RELOAD,
   },
 } as const satisfies Record<string, Gap>;
@@ -64,6 +65,15 @@ export function writtenUnderOtherName(table: TableName, other: TableName): Gap {
   return {
     code: 'POSTGRES_TABLE_RENAMED',
     message: `Changes to ${tableLabel(table)} were missed while it was called ${tableLabel(other)}`,
+    remedy: RELOAD,
+    table: nameOf(table),
+  };
+}
+
+export function columnsUnknown(table: TableName): Gap {
+  return {
+    code: databaseGaps.takenOver.code,
+    message: `Changes to ${tableLabel(table)} from before the take-over were left out, since its columns have changed`,
     remedy: RELOAD,
     table: nameOf(table),
   };

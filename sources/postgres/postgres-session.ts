@@ -1,5 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
+import { errorFields, Problem } from '../../base/log.js';
+import type { NotifyError } from '../../base/notify-error.js';
 import { CatalogConnection } from '../../clients/postgres/catalog-connection.js';
 import { Dialer } from '../../clients/postgres/dialer.js';
 import { sqlStateOf } from '../../clients/postgres/explain-failure.js';
@@ -8,6 +10,7 @@ import type {
   ChangeSink,
   Inspection,
   ListedTable,
+  OwnerLock,
   ReadMoment,
   RowChunk,
   SetupPlan,
@@ -27,11 +30,12 @@ import {
 import { ColumnTypes } from './catalog/column-types.js';
 import { readActivity, readServerFacts } from './catalog/server-facts.js';
 import { ShapeReader } from './catalog/shape-reader.js';
-import { inspectSlot, readSlot } from './catalog/slot.js';
+import { FAILOVER_SLOTS_VERSION, inspectSlot, readSlot } from './catalog/slot.js';
 import { findTable, listTables, readTables, readWeakIdentities, type TableFacts } from './catalog/table-facts.js';
 import { findWatermark } from './catalog/watermark.js';
 import { SlotLink } from './connection/slot-link.js';
 import { notePendingGap } from './gaps.js';
+import { isInherited } from './migrations/inherited-log.js';
 import { MigrationWatch } from './migrations/migration-watch.js';
 import { TableMemory } from './migrations/table-memory.js';
 import { parsePosition } from './position.js';
@@ -41,8 +45,10 @@ import { rememberAttachment } from './setup/attachment.js';
 import { checkPrerequisites, claimDatabase, planDatabase, slotRefusal } from './setup/claim-database.js';
 import type { Database } from './setup/database.js';
 import { detach } from './setup/detach.js';
+import { lockOwner } from './setup/owner-lock.js';
 import { prepareSlot, type SlotStart } from './setup/prepare-slot.js';
 import { refusalOf } from './setup/refusals.js';
+import { findAbsentStandby, surveyStandbys } from './setup/standbys.js';
 import { survey } from './setup/survey.js';
 import { TableMonitor } from './setup/table-monitor.js';
 import { ChangeStream } from './stream/change-stream.js';
@@ -50,6 +56,7 @@ import { HistoryDiverged } from './stream/stream-cursor.js';
 
 const POLL_MS = 1000;
 const SLOT_WAIT_MS = 1000;
+const STANDBYS_MS = 30_000;
 const UNDEFINED_OBJECT = '42704';
 const UNDEFINED_FILE = '58P01';
 
@@ -72,6 +79,8 @@ export class PostgresSession implements SourceSession {
   #existingRows: ExistingRows | undefined;
   #streaming: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
+  #isLocked = false;
+  #standbys: Promise<NotifyError[]> | undefined;
 
   static async open(given: Settings, context: SourceContext): Promise<PostgresSession> {
     const settings = readSettings(given, context.name);
@@ -127,6 +136,13 @@ export class PostgresSession implements SourceSession {
     return this.#shapes.ofTable(table.oid);
   }
 
+  /** The session ends with the connection, so a lock that it has needs no second look. */
+  async lockOwner(lock: OwnerLock): Promise<string | undefined> {
+    const holder = this.#isLocked ? undefined : await lockOwner(this.#database.catalog, lock);
+    this.#isLocked ||= lock.mayTake && !holder;
+    return holder;
+  }
+
   async start(sink: ChangeSink, position: string | undefined): Promise<void> {
     const database = this.#database;
     const { catalog, settings, server, context } = database;
@@ -146,6 +162,7 @@ export class PostgresSession implements SourceSession {
     this.#sink = sink;
     catalog.onLost = (error) => this.#fail(error);
     this.#pollUntilEnded().catch((error: unknown) => this.#fail(error));
+    if (server.version >= FAILOVER_SLOTS_VERSION) this.#watchStandbys().catch((error: unknown) => this.#fail(error));
     this.#streaming = this.#startStream({ link, sender, sink, slot, stored, isPublicationNew: plan.isNew });
     // A new slot waits for open transactions, for hours if they last. `watch` can say so, and this cannot.
     if (!(await this.#isStreamingSoon())) this.#streaming.catch((error: unknown) => this.#fail(error));
@@ -187,7 +204,12 @@ export class PostgresSession implements SourceSession {
 
   async inspect(): Promise<Inspection> {
     const { catalog, settings, server } = this.#database;
-    return { ...(await inspectSlot(catalog, settings.slotName, server.provider)), problems: this.#monitor.problems };
+    const slot = await inspectSlot(catalog, settings.slotName, server.provider);
+    if (server.version < FAILOVER_SLOTS_VERSION) return { ...slot, problems: this.#monitor.problems };
+    this.#standbys ??= surveyStandbys(this.#database, false);
+    const [standbys, absent] = await Promise.all([this.#standbys, findAbsentStandby(this.#database)]);
+    const problems = absent ? this.#monitor.tables.map((table) => ({ table, error: absent })) : this.#monitor.problems;
+    return { ...slot, problems, warnings: absent ? [absent, ...standbys] : standbys };
   }
 
   listTables(isDetailed = false): Promise<ListedTable[]> {
@@ -237,7 +259,7 @@ export class PostgresSession implements SourceSession {
             context.log.warn({ table: tableLabel(relation) }, `capture waits for a migration's commit: ${names}`),
           context.signal,
         );
-        return this.#shapes.ofRelation(lookup, typeNames);
+        return this.#shapes.ofRelation(lookup, typeNames, isInherited(context.memory, cursor.readLsn));
       },
       altered: (table) => this.#migrations.noteAltered(table),
       isSenderBusy: () => isSenderBusy(catalog, senderPid()),
@@ -264,6 +286,23 @@ export class PostgresSession implements SourceSession {
       this.#link.mayBeChosen = takesAnyStandby;
       await this.#monitor.poll(snapshot);
       await this.#noteRepairedPartitions();
+    }
+  }
+
+  async #watchStandbys(): Promise<void> {
+    const { log, signal } = this.#database.context;
+    const awaited = new Problem(log, 'capture waits for a standby');
+    for (let known = new Set<string>(); ; await delay(STANDBYS_MS, undefined, { signal })) {
+      const surveying = surveyStandbys(this.#database, true);
+      this.#standbys ??= surveying;
+      const warnings = await surveying;
+      this.#standbys = surveying;
+      for (const warning of warnings)
+        if (!known.has(warning.message)) log.warn(errorFields(warning), 'standby not ready');
+      known = new Set(warnings.map(({ message }) => message));
+      const absent = await findAbsentStandby(this.#database);
+      if (absent) awaited.report(absent);
+      else awaited.clear();
     }
   }
 

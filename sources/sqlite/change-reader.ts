@@ -112,7 +112,7 @@ export class ChangeReader {
         break;
       }
       // The second half of an update comes alone only straight after a gap.
-      if (shape && (op !== Op.after || before)) {
+      if (shape && (op !== Op.after || before) && !this.#triggers.isWithheld(shape.table, at, row, FIRST_VALUE)) {
         sink.begin({ position: seq, committedAtMs: toUnixMs(at) });
         if (before) this.#send(shape, 'update', [before, row]);
         else this.#send(shape, op === Op.insert ? 'insert' : 'delete', [row]);

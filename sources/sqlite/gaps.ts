@@ -5,7 +5,8 @@ const remedy = 'Subscribers that keep a copy need the rows again: see "dbnotify 
 export const Gaps = {
   takenOver: {
     code: 'SQLITE_TAKEN_OVER',
-    message: 'The file was taken over from another state folder, so changes that it had read may never be sent',
+    message:
+      'The file was taken over from another state folder, so changes that it had read were missed or have been repeated',
     remedy,
   },
   changesLost: {

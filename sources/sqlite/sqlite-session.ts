@@ -4,6 +4,7 @@ import { explainSqlite, isBusy } from '../../clients/sqlite/sqlite-errors.js';
 import type {
   ChangeSink,
   Inspection,
+  OwnerLock,
   ReadMoment,
   RowChunk,
   SetupPlan,
@@ -19,6 +20,7 @@ import { DatabaseFile } from './database-file.js';
 import { detach } from './detach.js';
 import { readInstallation } from './installation.js';
 import { CHANGES } from './layout.js';
+import { LockFile } from './lock-file.js';
 import { survey } from './survey.js';
 import type { Setup } from './trigger-manager.js';
 
@@ -44,6 +46,7 @@ export class SqliteSession implements SourceSession {
   #file: DatabaseFile;
   #loop: CaptureLoop | undefined;
   #known: { file: DatabaseFile; version: number; catalog: Catalog } | undefined;
+  #lock: LockFile | undefined;
   #isStopped = false;
 
   constructor(path: string, setup: Setup, context: SourceContext) {
@@ -60,6 +63,15 @@ export class SqliteSession implements SourceSession {
       const name = catalog.resolve(request.name);
       const definition = name === undefined ? undefined : catalog.define(name);
       return definition && shapeOf(definition);
+    });
+  }
+
+  lockOwner({ owner, mayTake }: OwnerLock): Promise<string | undefined> {
+    return this.#whenUnlocked(({ path }) => {
+      this.#lock ??= new LockFile(`${path}-dbnotify-${owner}`);
+      if (!this.#lock.take()) return `it has locked ${this.#lock.path}`;
+      if (!mayTake) this.#lock.release();
+      return undefined;
     });
   }
 
@@ -165,6 +177,7 @@ export class SqliteSession implements SourceSession {
     this.#stop();
     this.#context.signal.removeEventListener('abort', this.#stop);
     this.#file.close();
+    this.#lock?.release();
   }
 
   /** It is kept, since reading it for each of many tables would take quadratic time. */

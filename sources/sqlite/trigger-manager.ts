@@ -7,11 +7,13 @@
  */
 
 import { NotifyError } from '../../base/notify-error.js';
-import type { Gap, Inspection, SourceContext } from '../../plugin/source.js';
+import type { Gap, Inspection, RowValue, SourceContext } from '../../plugin/source.js';
+import { columnId, type TableShape } from '../../plugin/table.js';
 import type { TableDefinition } from './catalog.js';
 import type { Shadow } from './column-ids.js';
 import type { DatabaseFile } from './database-file.js';
 import { CHANGES, META } from './layout.js';
+import { hasDropped } from './logged-shapes.js';
 import { ManualNotices } from './manual-notices.js';
 import { type CapturePlan, planCapture, toScript } from './plan.js';
 import { ReaddedColumns } from './readded-columns.js';
@@ -21,6 +23,7 @@ import type { TablePlan } from './table-plan.js';
 export type Setup = 'auto' | 'manual';
 
 const SOUND_SEQ = 'sqlite.soundSeq';
+const INHERITED_UNTIL = 'sqlite.inheritedUntil';
 
 export class TriggerManager {
   readonly #file: DatabaseFile;
@@ -45,6 +48,8 @@ export class TriggerManager {
   #soundSeq: bigint;
   #isDoubtStored: boolean;
   #lastSeq: bigint;
+  /** The time of the last change that a take-over found in the file. */
+  #inheritedUntil: number;
 
   constructor(file: DatabaseFile, setup: Setup, context: SourceContext, lastSeq: bigint) {
     this.#file = file;
@@ -57,6 +62,7 @@ export class TriggerManager {
     this.#isDoubtStored = stored !== undefined;
     this.#soundSeq = stored === undefined ? lastSeq : BigInt(stored);
     this.#lastSeq = lastSeq;
+    this.#inheritedUntil = Number(context.memory.get(INHERITED_UNTIL) ?? 0);
   }
 
   want(table: string): void {
@@ -91,6 +97,19 @@ export class TriggerManager {
   captured(table: string): TableDefinition | undefined {
     const planned = this.#plan?.tables.get(table);
     return planned && this.#isCaptured(planned) ? planned.definition : undefined;
+  }
+
+  /**
+   * Whether a change from before a take-over has a column that is gone. The lost state folder's files may have hidden that,
+   * and today's cannot. The take-over's gap follows, and stands for the change.
+   */
+  isWithheld(shape: TableShape, at: number, row: readonly RowValue[], first: number): boolean {
+    if (at > this.#inheritedUntil) return false;
+    const present = this.#plan?.tables.get(shape.name)?.definition?.columns ?? [];
+    const ids = new Set(present.map(columnId));
+    return shape.columns.some(
+      (column, index) => !ids.has(columnId(column)) && !hasDropped([row[first + index] ?? null]),
+    );
   }
 
   /** When another program last changed the schema, unless our triggers could fail it until they are renewed. */
@@ -230,6 +249,10 @@ export class TriggerManager {
     }
     const tables = [...plan.tables.values()];
     if (plan.installed) {
+      if (plan.installation.owner && !plan.owned && this.#lastSeq === 0n) {
+        this.#inheritedUntil = this.#file.value<number>(`SELECT at FROM ${CHANGES} ORDER BY seq DESC LIMIT 1`) ?? 0;
+        this.#context.memory.set(INHERITED_UNTIL, String(this.#inheritedUntil));
+      }
       this.readded.notePlan(plan, this.#soundSeq, this.#isDoubtStored);
       this.#noteDoubt(tables.some(({ gap }) => gap));
     }

@@ -103,7 +103,7 @@ test(
     await shop.start({ args: ['--take-over'] }).waitForLog('config applied');
     const last = shop.add(1);
     await subscriber.waitFor(({ json }) => json.after?.id === last);
-    assert.deepEqual(idsOn(subscriber, 'items'), [1, 'SQLITE_TAKEN_OVER', 2]);
+    assert.deepEqual(idsOn(subscriber, 'items'), [1, 1, 'SQLITE_TAKEN_OVER', 2]);
     const changeIds = subscriber.messages.map(({ json }) => json.changeId);
     assert.deepEqual(changeIds, changeIds.toSorted());
   },

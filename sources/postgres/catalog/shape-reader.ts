@@ -45,7 +45,11 @@ export class ShapeReader {
   }
 
   /** The tables that a change belongs to: its own, and each watched one that this inherits from. */
-  async ofRelation(lookup: Lookup, typeNames: ReadonlyMap<number, TypeName>): Promise<ResolvedRelation> {
+  async ofRelation(
+    lookup: Lookup,
+    typeNames: ReadonlyMap<number, TypeName>,
+    isInherited = false,
+  ): Promise<ResolvedRelation> {
     const { types, tables, migrations } = this.#options;
     const { relation, partition, labels = [] } = lookup;
     const now = await migrations.observe(relation.oid);
@@ -71,6 +75,8 @@ export class ShapeReader {
       parents: parents.flatMap((parent) =>
         parent && tables.get(parent).mark !== undefined ? this.#asParent(sent, parent) : [],
       ),
+      // Without the history, a column that is gone or has another name may be one that a file used to hide.
+      isWithheld: isInherited && sent.some(({ name, known }) => name !== known?.names[0] || known.isDropped),
       watchedAs: isRenamed && tables.get(now).mark !== undefined ? now : undefined,
     };
   }

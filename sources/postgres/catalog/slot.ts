@@ -3,11 +3,15 @@ import type { CatalogConnection } from '../../../clients/postgres/catalog-connec
 import type { Inspection } from '../../../plugin/source.js';
 import type { Provider } from './providers.js';
 
+export const FAILOVER_SLOTS_VERSION = 17;
+
 export interface Slot {
   readonly database: string | null;
   readonly plugin: string | null;
   readonly confirmedLsn: string | null;
   readonly isInvalid: boolean;
+  /** Whether standbys may keep a copy of it. */
+  readonly isFailover: boolean;
   /** The process that is using it, for a person. */
   readonly holder: string | null;
 }
@@ -16,6 +20,7 @@ export async function readSlot(catalog: CatalogConnection, name: string): Promis
   const [slot] = await catalog.query<Slot>(
     `SELECT s.database, s.plugin, s.confirmed_flush_lsn::text AS "confirmedLsn",
        coalesce(s.wal_status = 'lost', false) OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL AS "isInvalid",
+       coalesce(to_jsonb(s) ->> 'failover' = 'true', false) AS "isFailover",
        'process ' || s.active_pid
          || coalesce(' (' || nullif(concat_ws(', ', a.usename, nullif(a.application_name, ''), host(a.client_addr)), '')
            || ')', '') AS holder

@@ -36,8 +36,8 @@ export interface StreamListener {
 
 export interface WalSender {
   readonly history: string;
-  /** The histories that this one follows from by promotions alone. */
-  readonly promotedFrom: readonly string[];
+  /** The histories that this one follows from by promotions alone, each with the place where it left that one. */
+  readonly promotedFrom: ReadonlyMap<string, bigint>;
   readonly walEndLsn: bigint;
   readonly pid: number;
   readonly timeoutMs: number;
@@ -82,18 +82,23 @@ export class ReplicationConnection {
   }
 
   /** A recovery to a point in time starts a timeline too, but gives its target as the reason. */
-  async #promotedFrom({ systemid, timeline }: { systemid: string; timeline: string }): Promise<string[]> {
-    if (Number(timeline) === 1) return [];
+  async #promotedFrom({ systemid, timeline }: { systemid: string; timeline: string }): Promise<Map<string, bigint>> {
+    if (Number(timeline) === 1) return new Map();
     // The file may have been lost, as with a backup that left it out.
     const file = await this.#row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`).catch(() => undefined);
-    const switches = [...String(file?.content).matchAll(/^(\d+)\t\S+\t(.*)$/gm)];
-    const lastRestore = switches.findLastIndex(([, , reason]) => reason !== 'no recovery target specified');
-    return switches.slice(lastRestore + 1).map(([, parent]) => `${systemid}:${parent}`);
+    const switches = [...String(file?.content).matchAll(/^(\d+)\t(\S+)\t(.*)$/gm)];
+    const lastRestore = switches.findLastIndex(([, , , reason]) => reason !== 'no recovery target specified');
+    const promotions = switches.slice(lastRestore + 1);
+    return new Map(promotions.map(([, parent, lsn = '']) => [`${systemid}:${parent}`, parseLsn(lsn)]));
   }
 
   /** Runs a statement that may wait for as long as other transactions last. */
   async run(statement: string): Promise<void> {
-    await this.#row(statement);
+    try {
+      await this.#connected().query(statement);
+    } catch (error) {
+      throw explainFailure(error);
+    }
   }
 
   /** Resolves once the server is streaming the transactions that commit at or after `lsn`. */

@@ -83,6 +83,10 @@ export class TableMonitor {
     if (children.length > 0) childrenChanged();
   }
 
+  get tables(): TableName[] {
+    return [...this.#watched.values()].map(({ table }) => table);
+  }
+
   /** Why watched tables are not being captured whole. */
   get problems(): Inspection['problems'] {
     return [...this.#watched.values()].flatMap(({ table, problem }) =>
@@ -95,8 +99,7 @@ export class TableMonitor {
     const { catalog, server } = this.#options.database;
     const all = [...this.#watched.values()];
     if (all.every((watched) => watched.polledAt === snapshot && !watched.problem)) return;
-    const tables = all.map(({ table }) => table);
-    const digests = await readTableDigests(catalog, server.version, tables);
+    const digests = await readTableDigests(catalog, server.version, this.tables);
     for (const [i, watched] of all.entries()) {
       const isRetryDue = watched.problem && performance.now() - watched.problem.atMs >= RETRY_MS;
       if (watched.isBusy) continue;

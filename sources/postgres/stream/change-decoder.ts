@@ -145,7 +145,7 @@ export class ChangeDecoder {
       bounds.measure(bytes, relation.columns.length);
       const labels = resolved.enums?.findUnknown(bytes, bounds.oldStart, bounds.newStart);
       if (labels) return { relation, labels, xid: this.#xid };
-      if (resolved.misnamed) missed(resolved.misnamed);
+      for (const gap of resolved.gaps) missed(gap);
       const isDoubtful =
         bounds.complete &&
         operation !== 'insert' &&
@@ -178,7 +178,7 @@ export class ChangeDecoder {
     const names = new Set(tables.map(({ relation }) => tableKey(relation)));
     for (const { relation, resolved } of tables) {
       if (resolved && !cursor.isRepeat()) {
-        if (resolved.misnamed) missed(resolved.misnamed);
+        for (const gap of resolved.gaps) missed(gap);
         for (const { shape } of resolved.targets) if (!names.has(tableKey(shape))) altered(shape);
         if (resolved.children.every((oid) => oids.includes(oid))) {
           this.#change('truncate', resolved.own.shapeId);

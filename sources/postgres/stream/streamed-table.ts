@@ -1,6 +1,6 @@
 import type { ChangeSink, Gap } from '../../../plugin/source.js';
 import type { TableName, TableShape } from '../../../plugin/table.js';
-import { oldRowMissing, writtenUnderOtherName } from '../gaps.js';
+import { columnsUnknown, oldRowMissing, writtenUnderOtherName } from '../gaps.js';
 import { EnumLabels, type Label } from './enum-labels.js';
 import type { Relation } from './pgoutput-parser.js';
 
@@ -29,6 +29,8 @@ export interface ResolvedRelation extends Target {
   readonly children?: readonly number[] | undefined;
   /** The watched name that the table has now, if it had another when these changes were made. */
   readonly watchedAs?: TableName | undefined;
+  /** Whether its rows must not be stored. */
+  readonly isWithheld?: boolean;
 }
 
 export interface StoredTarget extends Target {
@@ -42,20 +44,25 @@ export class StreamedTable {
   /** Its own, and then its parents. */
   readonly targets: readonly StoredTarget[];
   readonly children: readonly number[];
-  readonly misnamed: Gap | undefined;
+  /** What subscribers miss with each change. */
+  readonly gaps: readonly Gap[];
   readonly enums: EnumLabels | undefined;
 
   constructor({ labels }: Lookup, resolved: ResolvedRelation, sink: ChangeSink) {
-    const { shape, parents = [], children = [], watchedAs } = resolved;
+    const { shape, parents = [], children = [], watchedAs, isWithheld } = resolved;
     const store = (target: Target) => ({
       ...target,
       shapeId: sink.shape(target.shape),
       incomplete: oldRowMissing(target.shape),
     });
     this.own = store({ shape });
-    this.targets = [this.own, ...parents.map(store)];
+    const targets = [this.own, ...parents.map(store)];
+    this.targets = isWithheld ? [] : targets;
     this.children = children;
-    this.misnamed = watchedAs && writtenUnderOtherName(watchedAs, shape);
+    this.gaps = [
+      ...(watchedAs ? [writtenUnderOtherName(watchedAs, shape)] : []),
+      ...(isWithheld ? targets.map((target) => columnsUnknown(target.shape)) : []),
+    ];
     this.enums = EnumLabels.of(shape, labels);
   }
 }

@@ -1,0 +1,145 @@
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { NotifyError } from '../../base/notify-error.js';
+import { pause, unlessAborted } from '../../base/waiting.js';
+import type { SourceSession } from '../../plugin/source.js';
+import type { Journal } from '../journal/journal.js';
+import type { TableReaders } from '../readers/table-readers.js';
+import type { StateStore } from '../state/state-store.js';
+import type { Capture } from './capture.js';
+
+const POLL_MS = 500;
+/** Longer than a capture's longest pause, so that the copy which was running gets its lock back after an outage. */
+const GRACE_MS = 4000;
+const RENEW_MS = 5000;
+/** A database that takes longer to answer at the start counts as down. */
+const VERDICT_MS = 3000;
+const VERDICT_POLL_MS = 10;
+
+const digest = (...parts: unknown[]) => createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 15);
+
+export interface CopyListener {
+  captures(): readonly Capture[];
+  /** Another copy was found, or with nothing is gone. */
+  changed(error: NotifyError | undefined): void;
+}
+
+/**
+ * Keeps two copies of one state folder from both running, by a lock in each database that is named after the folder's id.
+ *
+ * A host stands by from when it finds a lock held until it has that lock. A database that is down changes nothing: the
+ * one that was running goes on with its backlog, and the other goes on waiting.
+ */
+export class CopyGuard {
+  readonly #state: StateStore;
+  readonly #listener: CopyListener;
+  readonly #heldByOther = new Map<Journal, NotifyError>();
+  readonly #sessions = new Map<Journal, AbortController>();
+  #verdict: Promise<void> | undefined;
+  #markDecided = () => {};
+  readonly #decided = new Promise<void>((resolve) => {
+    this.#markDecided = resolve;
+  });
+
+  constructor(state: StateStore, listener: CopyListener) {
+    this.#state = state;
+    this.#listener = listener;
+  }
+
+  /** Why this host may not publish or feed jobs, if it may not. */
+  get error(): NotifyError | undefined {
+    return this.#errorBefore(Infinity);
+  }
+
+  /** Call it once the captures exist. Resolves when each with a past has asked for its lock, or could not. */
+  decide(): Promise<void> {
+    this.#verdict ??= this.#decide().then(this.#markDecided);
+    return this.#verdict;
+  }
+
+  /** Resolves once the session holds its lock. It is ended if it loses that. */
+  async lock(capture: Capture, session: SourceSession, over: AbortController): Promise<void> {
+    const { journal, config, problem } = capture;
+    const { signal } = over;
+    const { id, lead, folder } = this.#state;
+    if (lead || !session.lockOwner) return;
+    // One folder on one running machine has one host, so a lock with the same `copy` is that of a dead session.
+    const { dev, ino } = statSync(folder);
+    const boot = this.#state.memory('host').get('runningSinceBoot');
+    const names = { owner: digest(id, config.name), copy: digest(id, config.name, hostname(), boot, dev, ino) };
+    const ask = async (mayTake: boolean) => session.lockOwner?.({ ...names, mayTake });
+
+    for (let freeMs = this.#heldByOther.has(journal) ? 0 : GRACE_MS; ; await pause(POLL_MS, signal)) {
+      signal.throwIfAborted();
+      // Of two copies that each got some locks, the one with the first database's gets the rest.
+      const earlier = this.#errorBefore(journal.id);
+      const mayTake = freeMs >= GRACE_MS && !earlier;
+      const holder = await unlessAborted(signal, ask(mayTake));
+      if (mayTake && !holder) break;
+      freeMs = holder ? 0 : freeMs + POLL_MS;
+      if (holder) this.#standBy(capture, holder);
+      const error = this.#heldByOther.get(journal) ?? earlier;
+      if (error) problem.report(error);
+    }
+    this.#sessions.set(journal, over);
+    const earlier = this.#errorBefore(journal.id);
+    if (earlier) throw earlier;
+    if (this.#heldByOther.delete(journal) && !this.error) this.#listener.changed(undefined);
+
+    const renew = async () => {
+      // The session finds out by itself that its database is gone.
+      const holder = await ask(true).catch(() => undefined);
+      if (holder && !signal.aborted) over.abort(this.#standBy(capture, holder));
+    };
+    const timer = setInterval(renew, RENEW_MS).unref();
+    signal.addEventListener('abort', () => clearInterval(timer), { once: true });
+  }
+
+  /** The readers as jobs get them. A second copy's would move the positions in their targets under the first. */
+  guard(readers: TableReaders): TableReaders {
+    const whenAlone = async (signal: AbortSignal) => {
+      await unlessAborted(signal, this.#decided);
+      if (this.error) throw this.error;
+    };
+    return {
+      attach: (name, request, signal) => whenAlone(signal).then(() => readers.attach(name, request, signal)),
+      attachMirror: (name, request, signal) =>
+        whenAlone(signal).then(() => readers.attachMirror(name, request, signal)),
+      get: (name) => {
+        if (this.error) throw this.error;
+        return readers.get(name);
+      },
+      keepOnly: (names) => readers.keepOnly(names),
+    };
+  }
+
+  async #decide(): Promise<void> {
+    const isOpen = ({ journal, problem, capturing }: Capture) =>
+      journal.position !== undefined && !problem.error && !capturing && !this.#sessions.has(journal);
+    const deadline = AbortSignal.timeout(VERDICT_MS);
+    while (!this.#state.lead && !deadline.aborted && this.#listener.captures().some(isOpen))
+      await pause(VERDICT_POLL_MS, deadline);
+  }
+
+  #standBy({ journal, config }: Capture, holder: string): NotifyError {
+    const error = new NotifyError({
+      code: 'STATE_COPY_RUNNING',
+      message: `A copy of this state folder is running, and captures "${config.name}" (${holder})`,
+      remedy:
+        'This host publishes nothing, and takes over when that one is gone. Stop one of them, and delete its folder. ' +
+        'For a standby, use "failoverGroup".',
+      transient: true,
+    });
+    const isNews = !this.#heldByOther.has(journal);
+    this.#heldByOther.set(journal, error);
+    for (const [other, over] of this.#sessions) if (other.id > journal.id) over.abort(error);
+    if (isNews) this.#listener.changed(error);
+    return error;
+  }
+
+  #errorBefore(journalId: number): NotifyError | undefined {
+    const earlier = this.#listener.captures().filter(({ journal }) => journal.id < journalId);
+    return earlier.map(({ journal }) => this.#heldByOther.get(journal)).find(Boolean);
+  }
+}

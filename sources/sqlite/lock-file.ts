@@ -1,0 +1,53 @@
+import { rmSync, statSync } from 'node:fs';
+import Sqlite, { type Database } from 'better-sqlite3';
+import { isBusy } from '../../clients/sqlite/sqlite-errors.js';
+
+/**
+ * An empty file beside the database, under a lock of the operating system, which ends with the process. A lock on the
+ * database itself would be in the application's way.
+ */
+export class LockFile {
+  readonly path: string;
+  #held: { readonly db: Database; readonly inode: number | undefined } | undefined;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  /** Returns whether we hold it. A lock on a file that has been removed since counts for nothing. */
+  take(): boolean {
+    while (!this.#isInPlace()) {
+      this.release();
+      const db = new Sqlite(this.path, { timeout: 0 });
+      const inode = this.#inode();
+      try {
+        db.pragma('journal_mode = MEMORY');
+        db.exec('BEGIN EXCLUSIVE');
+      } catch (error) {
+        db.close();
+        if (isBusy(error)) return false;
+        throw error;
+      }
+      this.#held = { db, inode };
+    }
+    return true;
+  }
+
+  release(): void {
+    try {
+      if (this.#isInPlace()) rmSync(this.path);
+    } catch {
+      // The next host uses the file that is left.
+    }
+    this.#held?.db.close();
+    this.#held = undefined;
+  }
+
+  #isInPlace(): boolean {
+    return this.#held?.inode !== undefined && this.#held.inode === this.#inode();
+  }
+
+  #inode(): number | undefined {
+    return statSync(this.path, { throwIfNoEntry: false })?.ino;
+  }
+}

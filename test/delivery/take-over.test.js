@@ -1,0 +1,157 @@
+import assert from 'node:assert/strict';
+import { cpSync, readdirSync, rmSync } from 'node:fs';
+import { after, before, describe, test } from 'node:test';
+import { mysqlSource } from '../../dist/sources/mysql/index.js';
+import { postgresSource } from '../../dist/sources/postgres/index.js';
+import { COPY, copyJob, createSite, expectRows, gapsOf, ITEMS } from '../loaders/notifier/databases.js';
+import { freePort } from '../support/folders.js';
+import { createProject } from '../support/host.js';
+import { startMosquitto } from '../support/mosquitto.js';
+import { startMysql } from '../support/mysql.js';
+import { startPostgres } from '../support/postgres.js';
+import { needs } from '../support/programs.js';
+import { idsOn, range } from '../support/shop.js';
+import { subscribe } from '../support/subscriber.js';
+
+const APPENDING = copyJob({ includeExistingRecords: false, on_truncate: 'ignore' }, { table: 'copy' });
+
+describe('a state folder that is lost or copied', {
+  ...needs('postgres', 'mariadb', 'mosquitto'),
+  concurrency: 3,
+}, () => {
+  const servers = {};
+  before(async () => {
+    const starting = [startPostgres(), startMysql({ flavour: 'mariadb' }), startMosquitto()];
+    [servers.postgres, servers.mysql, servers.broker] = await Promise.all(starting);
+  });
+  after(() => Promise.all(Object.values(servers).map((server) => server.close())));
+
+  async function mysqlOf(site) {
+    const { url, query } = await servers.mysql.createDatabase();
+    site.connections.databases.push({ databaseName: 'source', type: 'mysql', url });
+    return { run: query };
+  }
+  const SOURCES = {
+    postgres: (site) => site.postgres('source', servers.postgres),
+    sqlite: (site) => site.sqlite('source'),
+    mysql: mysqlOf,
+  };
+
+  /** `items` goes to a topic, and by a job that appends to a table that would take a row twice. */
+  async function setUp(t, type, prefix) {
+    const site = createSite(t, { brokers: [{ brokerConnectionName: 'main', url: servers.broker.url }] });
+    const [source, target] = [await SOURCES[type](site), site.sqlite('target')];
+    await source.run(ITEMS);
+    target.run(COPY.replace(' PRIMARY KEY', ''));
+    const subscriber = await subscribe(servers.broker.url, `${prefix}/#`);
+    t.after(() => subscriber.close());
+    const publish = (tableName, more) => {
+      const entry = { brokerConnectionName: 'main', topic: `${prefix}/${tableName}`, recordFormat: 'row', QoS: 2 };
+      site.writeTable(tableName, { databaseName: 'source', tableName, publishMqttMessages: [{ ...entry, ...more }] });
+    };
+    publish('items');
+    site.writeJob('copy.yaml', APPENDING);
+    return {
+      ...{ site, source, subscriber, publish },
+      add: (id) => source.run(`INSERT INTO items VALUES (${id}, 0, '')`),
+      ids: (table = 'items') => idsOn(subscriber, `${prefix}/${table}`),
+      copied: (host, last) =>
+        expectRows(
+          host,
+          target,
+          'SELECT id FROM copy ORDER BY id',
+          range(1, last).map((id) => [id]),
+        ),
+    };
+  }
+
+  for (const type of ['postgres', 'mysql', 'sqlite']) {
+    test(`a second copy stands by until the first is gone, on ${type}`, async (t) => {
+      const { site, source, add, ids, copied } = await setUp(t, type, `copy-${type}`);
+      const away = [{ brokerConnectionName: 'main', url: `mqtt://127.0.0.1:${await freePort()}` }];
+      site.writeConnections({ ...site.connections, brokers: away });
+      const earlier = await site.start().ready();
+      await add(1);
+      await copied(earlier, 1);
+      await earlier.stop();
+      site.writeConnections(site.connections);
+      const twin = createProject({ connections: site.connections });
+      t.after(() => twin.close());
+      for (const name of ['stateDir', 'configDir']) cpSync(site[name], twin[name], { recursive: true });
+
+      const first = await site.start().ready();
+      await add(2);
+      await copied(first, 2);
+      const second = twin.start();
+      await second.waitForLog('ready');
+      await add(3);
+      await copied(first, 3);
+      await first.waitUntil(() => ids().includes(3), 'the third row');
+      const { databases, jobs, healthy } = await twin.status();
+      const codes = [databases[0].error.code, jobs[0].errors[0].code];
+      assert.deepEqual([healthy, ...codes], [false, 'STATE_COPY_RUNNING', 'STATE_COPY_RUNNING']);
+      await second.waitForLog(/STATE_COPY_RUNNING/);
+      assert.ok(!second.logs.some(({ msg }) => msg === 'broker connected' || msg === 'capturing'));
+      assert.deepEqual(ids(), [1, 2, 3]);
+
+      // A stop confirms what was read, which the second copy then cannot have.
+      await (type === 'postgres' ? first.stop() : first.kill());
+      await add(4);
+      await second.waitUntil(() => ids().includes(4), 'the fourth row');
+      assert.deepEqual(ids().slice(3), type === 'postgres' ? [1, 'POSTGRES_SLOT_AHEAD', 4] : [1, 2, 3, 4]);
+      await copied(second, 4);
+      await second.stop();
+      if (source.path) assert.doesNotMatch(String(readdirSync(site.folder)), /-dbnotify-/);
+    });
+  }
+
+  for (const type of ['postgres', 'sqlite']) {
+    test(`--take-over sends what ${type} still has, and no column that was hidden`, async (t) => {
+      const { site, source, subscriber, publish, add, ids, copied } = await setUp(t, type, `lost-${type}`);
+      await source.run('CREATE TABLE people (id integer PRIMARY KEY, secret text)');
+      publish('people', { excludedFields: ['secret'] });
+      const lost = await site.start().ready();
+      await add(1);
+      await copied(lost, 1);
+      await subscriber.waitFor(1);
+      await lost.kill();
+      rmSync(site.stateDir, { recursive: true });
+      for (const id of [2, 3]) await add(id);
+      await source.run(`INSERT INTO people VALUES (1, 's3cret'); ALTER TABLE people DROP COLUMN secret;
+        ALTER TABLE people ADD COLUMN note text; INSERT INTO people (id) VALUES (2)`);
+      publish('people');
+
+      const host = await site.start({ args: ['--take-over'] }).ready();
+      await add(4);
+      await host.waitUntil(() => ids().includes(4) && ids('people').includes(2), 'the last rows');
+      const gap = `${type.toUpperCase()}_TAKEN_OVER`;
+      // Whether the first row comes again depends on what the database had been told.
+      assert.deepEqual(
+        ids().filter((id) => id !== 1),
+        type === 'postgres' ? [gap, 2, 3, 4] : [2, 3, gap, 4],
+      );
+      assert.ok(ids('people').includes(gap));
+      assert.doesNotMatch(JSON.stringify(subscriber.messages), /secret|s3cret/);
+      await copied(host, 4);
+      assert.ok(gapsOf(host).includes('CHANGES_GAP'));
+      await host.waitUntil(async () => (await site.status()).databases[0].journalBytes === 0, 'an empty journal');
+    });
+  }
+
+  for (const plugin of [postgresSource, mysqlSource]) {
+    test(`a host breaks the lock of its own dead connection and no other, on ${plugin.type}`, async (t) => {
+      const { url } = await servers[plugin.type].createDatabase();
+      const context = { name: 'db', ownerId: 'one', takeOver: false, memory: new Map(), signal: t.signal };
+      const lock = async (copy) => {
+        const session = await plugin.open({ url }, context);
+        t.after(() => session.close());
+        return session.lockOwner({ owner: 'a'.repeat(15), copy: copy.repeat(15), mayTake: true });
+      };
+      assert.equal(await lock('1'), undefined);
+      const holder = await lock('2');
+      assert.match(holder, /^server (process|connection) \d+/);
+      assert.equal(await lock('1'), undefined);
+      assert.notEqual((await lock('3')) ?? holder, holder);
+    });
+  }
+});
