@@ -15,7 +15,7 @@ import type { HttpAddress } from '../host/http/http-address.js';
 import { readJobFolder } from '../host/jobs/job-folder.js';
 import { isJobFileName } from '../host/jobs/job-formats.js';
 import { superviseJobs } from '../host/jobs/job-supervisor.js';
-import { type HostOptions, openHost } from '../host/open-host.js';
+import { type HostOptions, openHostOr } from '../host/open-host.js';
 import { STATE_FILE } from '../host/state/layout.js';
 import { openState } from '../host/state/open-state.js';
 
@@ -40,7 +40,10 @@ export async function openServedHost(
       throw (hasCode(error, 'HTTP_PORT_TAKEN') && stateInUse(resolve(options.stateDir))) || error;
     }));
   try {
-    const host = await openHost({ ...options, extend: (services) => superviseJobs(services, cluster) });
+    const host = await openHostOr(
+      { ...options, extend: (services) => superviseJobs(services, cluster) },
+      async (...parts) => new (await import('../host/group/member.js')).Member(...parts, cluster),
+    );
     const configDir = resolve(options.configDir);
     if (await hasNoWork(configDir)) options.log.warn(errorFields(nothingToDo(configDir)), 'nothing to do');
     server?.show(host);

@@ -45,10 +45,11 @@ export class Databases {
 
   /** `declared` are the entries of the connections file, and `named` what table files and readers ask for. */
   configure(declared: readonly DatabaseConfig[], named: readonly DatabaseConfig[]): void {
-    const { journals, state } = this.#context;
+    const { journals, state, leadership } = this.#context;
     const lingering = this.#implied.filter((config) => this.captureOf(config)?.tables.all.length !== 0);
     const chosen = new Map<string, DatabaseConfig>();
     for (const config of [...sourcesAmong(declared), ...named, ...lingering]) {
+      if (leadership && config.name !== leadership.database) continue;
       if (!chosen.has(this.#identify(config))) chosen.set(this.#identify(config), config);
     }
     const wanted = new Set(named.map((config) => this.#identify(config)));

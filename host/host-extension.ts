@@ -21,6 +21,9 @@ export interface HostServices {
   plugins(): Plugins;
 }
 
+/** A member of a failover group has no journals of its own. */
+export type JobServices = Omit<HostServices, 'readers'> & Partial<HostServices>;
+
 /** What runs inside a host without the notifier knowing how: the loader jobs. */
 export interface HostExtension {
   /** The host is ready only after this. It never rejects. */

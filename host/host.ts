@@ -12,10 +12,10 @@ import { sourcesAmong } from '../plugin/connection.js';
 import type { Publisher } from '../plugin/publisher.js';
 import { Brokers } from './brokers.js';
 import { Checkpointer } from './checkpointer.js';
-import type { ConnectionsFile } from './config/connections-file.js';
+import type { HostConnections } from './config/connections-file.js';
 import type { ConfigSnapshot } from './config/read-config-folder.js';
 import { watchConfigFolder } from './config/watch-config-folder.js';
-import { serveControl } from './control/control-server.js';
+import { type ControlCommands, serveControl } from './control/control-server.js';
 import { Databases } from './databases.js';
 import type { HostContext } from './host-context.js';
 import { EXTENSION_SCOPE, type HostExtension, type HostServices } from './host-extension.js';
@@ -37,8 +37,9 @@ const BROKER_GRACE_MS = 3000;
 export class Host {
   /** Resolves once every file found at start is capturing, waiting or rejected, or the host is stopped. */
   readonly ready: Promise<void>;
+  readonly commands: ControlCommands;
   readonly #context: HostContext;
-  readonly #connections: ConnectionsFile;
+  readonly #connections: HostConnections;
   readonly #parts: HostParts;
   readonly #reconciler: Reconciler;
   readonly #limits: JournalLimits;
@@ -47,8 +48,8 @@ export class Host {
   readonly #status: StatusReader;
   readonly #extension: HostExtension | undefined;
   readonly #problem: Problem;
-  readonly #watcher: { close(): Promise<void> };
-  readonly #control: Promise<{ close(): Promise<void> } | undefined>;
+  readonly #watcher: { close(): Promise<void> } | undefined;
+  readonly #control: Promise<{ close(): Promise<void> } | undefined> | undefined;
   readonly #stopRequest = new AbortController();
   #snapshot: ConfigSnapshot;
   #passing: Promise<void> | undefined;
@@ -60,7 +61,7 @@ export class Host {
 
   constructor(
     context: HostContext,
-    connections: ConnectionsFile,
+    connections: HostConnections,
     snapshot: ConfigSnapshot,
     extend?: (services: HostServices) => HostExtension,
   ) {
@@ -68,7 +69,7 @@ export class Host {
     this.#connections = connections;
     this.#snapshot = snapshot;
     this.#limits = new JournalLimits(context, connections.config.journal);
-    const registry = new RouteRegistry(context.state);
+    const registry = new RouteRegistry(context.state, context.leadership?.newcomers);
     const brokers = new Brokers(context, registry.routes);
     this.#copies = new CopyGuard(context.state, {
       captures: () => this.#parts.databases.all,
@@ -137,7 +138,7 @@ export class Host {
       connections: () => connections.config,
       plugins: () => connections.plugins,
     });
-    this.#control = serveControl(context.state.folder, {
+    this.commands = {
       ...this.#extension?.commands,
       status: () => this.status(),
       names: () => readStoredNames(context.state.db),
@@ -155,14 +156,30 @@ export class Host {
         const host = { extension: this.#extension, files, log, wake: () => this.#checkpointer.wake() };
         return new Verifier(this.#parts, host, signal).answer(request);
       },
-    }).catch((error: NotifyError) => void context.log.error(errorFields(error), 'commands cannot reach this host'));
+    };
     this.#problem = new Problem(context.log, 'config not applied');
-    this.#watcher = watchConfigFolder(context.configDir, snapshot, (next) => {
-      this.#snapshot = next;
-      this.#reconcile();
-    });
+    if (!context.leadership) {
+      this.#control = serveControl(state.folder, this.commands).catch(
+        (error: NotifyError) => void log.error(errorFields(error), 'commands cannot reach this host'),
+      );
+      this.#watcher = watchConfigFolder(context.configDir, snapshot, (next) => void this.apply(next));
+    }
     this.ready = this.#becomeReady();
     this.#reconcile();
+  }
+
+  get parts(): HostParts {
+    return this.#parts;
+  }
+
+  get extension(): HostExtension | undefined {
+    return this.#extension;
+  }
+
+  async apply(snapshot: ConfigSnapshot): Promise<void> {
+    this.#snapshot = snapshot;
+    this.#reconcile();
+    await this.#passing;
   }
 
   status(): Promise<HostStatus> {
@@ -188,7 +205,7 @@ export class Host {
     await within(BROKER_GRACE_MS, Promise.all(this.#parts.brokers.links.map((link) => link.tried)), () => {});
     await Promise.race([this.#extension?.ready, aborted(this.#stopRequest.signal)]);
     this.#isReady = true;
-    if (!this.#stopping) alwaysOn(this.#context.log).info('ready');
+    if (!this.#stopping && !this.#context.leadership) alwaysOn(this.#context.log).info('ready');
   }
 
   #isStarting(): boolean {
@@ -257,9 +274,15 @@ export class Host {
 
   async #stop(): Promise<void> {
     const { databases, brokers, snapshots } = this.#parts;
+    const { leadership, state } = this.#context;
     try {
+      if (leadership) {
+        if (state.lead?.isHeld()) await this.#passing;
+        await Promise.all([snapshots.stop(), databases.stop()]);
+        await leadership.drain();
+      }
       await (await this.#control)?.close();
-      await this.#watcher.close();
+      await this.#watcher?.close();
       await this.#extension?.stop();
       await this.#passing;
       clearTimeout(this.#recheck);
@@ -267,6 +290,7 @@ export class Host {
       await this.#checkpointer.stop();
       const captured = Promise.all([snapshots.stop(), databases.stop()]);
       await brokers.stop().finally(() => captured);
+      await leadership?.record();
     } catch (error) {
       // What was stored before is enough to go on from, as after a kill.
       if (!isWriteFailure(error)) throw error;
@@ -275,6 +299,6 @@ export class Host {
       this.#context.state.close();
       await this.#connections.close();
     }
-    this.#context.log.info('stopped');
+    if (!leadership) this.#context.log.info('stopped');
   }
 }

@@ -84,6 +84,7 @@ export class Reconciler {
   get isUnsettled(): boolean {
     // Each listing brings a pass, which is soon enough for a member that does not fit.
     const isTrying = (file: TableFile) => file.candidate && !(file.table && file.outcome.state === 'rejected');
+    if (this.#parts.registry.spared.length > 0) return true;
     return this.#mustRelease || [...this.files.values()].some((file) => isTrying(file) || this.#check.hasFailed(file));
   }
 
@@ -125,7 +126,7 @@ export class Reconciler {
       capture.want([
         ...readers.tablesOf(capture.journal),
         ...running,
-        ...dormant.map(({ record }) => record.table),
+        ...[...dormant, ...this.#parts.registry.spared].map(({ record }) => record.table),
         ...coming.map(({ table }) => table),
       ]);
     }
@@ -143,8 +144,10 @@ export class Reconciler {
       if (!file.mayRun && !awaitsVerdict(file) && !awaitsVerdict(this.files.get(file.fileName))) {
         file.mayRun = this.#unapplied = true;
       }
-    if (this.#unapplied) this.#apply(files, connections);
+    if (this.#unapplied || this.#parts.registry.hasSparedEnough) this.#apply(files, connections);
     this.#stored.saveShapes();
+    // A file counts as applied only once the next leader would know of it.
+    if (this.#context.leadership) await this.#context.leadership.record();
     const checking = [...outcomes.values()].filter(({ state }) => state === 'checking').length;
     for (const [file, outcome] of outcomes) file.conclude(this.#afterGrace(file, outcome, checking));
     for (const file of files) {

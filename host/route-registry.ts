@@ -7,6 +7,7 @@ import type { Journal } from '../notifier/journal/journal.js';
 import { stampOf } from '../notifier/journal/journal-cursor.js';
 import type { StateStore } from '../notifier/state/state-store.js';
 import { type TableName, tableKey } from '../plugin/table.js';
+import type { Newcomers } from './group/newcomers.js';
 
 const TABLE_ADDED = {
   code: 'GLOB_TABLE_ADDED',
@@ -27,14 +28,19 @@ export interface WantedRoute extends RouteDefinition {
 /** Knows every entry across reloads and restarts, so that one that is edited or moved goes on where it was. */
 export class RouteRegistry {
   routes: Route[];
+  /** Those that stay only because another host of the group has just taken them up. */
+  spared: Route[] = [];
+  readonly #newcomers: Newcomers | undefined;
   readonly #state: StateStore;
   #lastId: number;
   #tables: Set<string> | undefined;
 
-  constructor(state: StateStore) {
+  constructor(state: StateStore, newcomers?: Newcomers) {
     this.#state = state;
+    this.#newcomers = newcomers;
     const rows = state.db.prepare<[], { id: number; json: string }>('SELECT id, json FROM routes').all();
     this.routes = rows.map(({ id, json }) => new Route(id, JSON.parse(json)));
+    this.spared = this.routes.filter((route) => this.#isSpared(route));
     this.#lastId = Number(state.memory('host').get('lastRouteId') ?? 0);
   }
 
@@ -62,10 +68,21 @@ export class RouteRegistry {
       route.setFile(want.file);
       return route;
     });
-    const dormant = [...unclaimed.values()].flat().filter(({ record }) => dormantFiles.has(record.file));
-    this.routes = [...routes, ...dormant];
+    const left = [...unclaimed.values()].flat();
+    const dormant = left.filter(({ record }) => dormantFiles.has(record.file));
+    this.#newcomers?.have(routes.map(({ id }) => `route ${id}`));
+    this.spared = left.filter((route) => !dormantFiles.has(route.record.file) && this.#isSpared(route));
+    this.routes = [...routes, ...dormant, ...this.spared];
     numberTwins(this.routes);
     this.#tables = undefined;
+  }
+
+  get hasSparedEnough(): boolean {
+    return !this.spared.every((route) => this.#isSpared(route));
+  }
+
+  #isSpared({ id }: Route): boolean {
+    return this.#newcomers?.isSpared(`route ${id}`) ?? false;
   }
 
   renameFile(from: string, to: string): void {

@@ -37,6 +37,14 @@ export function notASource({ name, type }: DatabaseConfig): NotifyError {
   });
 }
 
+export function notForGroups(reason: string): NotifyError {
+  return new NotifyError({
+    code: 'GROUP_UNSUPPORTED',
+    message: `${reason}, so it cannot be used with "failoverGroup"`,
+    remedy: 'Remove it, or give it to a host of its own that is in no group.',
+  });
+}
+
 /** The database or broker that a table file names, or the reason why there is none. */
 export function findConnection<T extends DatabaseConfig>(
   name: string,

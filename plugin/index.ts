@@ -41,6 +41,7 @@ export type * from './copy.js';
 export * from './copy-text.js';
 export * from './fixed-decimal.js';
 export type * from './format.js';
+export type * from './group.js';
 export type * from './input.js';
 export * from './job-clock.js';
 export type * from './lead.js';

@@ -1,6 +1,8 @@
 import type { Log } from '../base/log.js';
 import type { NotifyError } from '../base/notify-error.js';
 import type { DatabaseType, Memory, Settings } from './connector.js';
+import type { GroupSupport } from './group.js';
+import type { Lead } from './lead.js';
 import type { ScalarKind, TableName, TableShape } from './table.js';
 
 export interface SourcePlugin extends DatabaseType {
@@ -13,6 +15,8 @@ export interface SourcePlugin extends DatabaseType {
    * each database of this type that the state folder knows.
    */
   findSetups?(address: string, ownerId: string, known: readonly Memory[]): Promise<readonly FoundSetup[] | undefined>;
+  /** Without it, the type is refused in a failover group. */
+  readonly groups?: GroupSupport | undefined;
   /** Connects, and changes nothing. After any failure the host closes the session, backs off and opens another. */
   open(settings: Settings, context: SourceContext): Promise<SourceSession>;
 }
@@ -31,6 +35,8 @@ export interface SourceContext {
   readonly ownerId: string;
   /** Whether to claim a database that has another owner, and report the gap. */
   readonly takeOver: boolean;
+  /** Present in a failover group. A source then changes the database only while it is held. */
+  readonly lead?: Lead | undefined;
   readonly memory: Memory;
   readonly log: Log;
   /** Aborted when the host is done with this session. Every pending call then ends promptly. */

@@ -7,6 +7,9 @@ import type { ConnectionsConfig } from '../../notifier/config/types.js';
 import type { PluginLoader } from '../plugins/plugin-loader.js';
 import { CONNECTIONS_FILE, type FileContent, isMissing } from './read-config-folder.js';
 
+/** What a host needs of the file. The terms of a failover group's member share one. */
+export type HostConnections = Pick<ConnectionsFile, keyof ConnectionsFile>;
+
 /** The last good version of the connections file. It holds secrets, so it is kept in memory only. */
 export class ConnectionsFile {
   config: ConnectionsConfig;
@@ -45,7 +48,16 @@ export class ConnectionsFile {
   async update(content: FileContent): Promise<boolean> {
     if (sameContent(content, this.#content)) return false;
     this.#content = content;
-    const parsed = await parse(content, this.#plugins);
+    let parsed = await parse(content, this.#plugins);
+    if ('value' in parsed && parsed.value.failoverGroup !== this.config.failoverGroup) {
+      const error = new NotifyError({
+        code: 'GROUP_RESTART_NEEDED',
+        message: '"failoverGroup" cannot be added, changed or removed while the host runs',
+        remedy: 'Restart the host. Until then, the last good version of this file stays in force.',
+        place: { file: join(this.#plugins.configDir, CONNECTIONS_FILE) },
+      });
+      parsed = { errors: [error] };
+    }
     if ('errors' in parsed) {
       this.errors = parsed.errors;
       alwaysOn(this.#log).error(

@@ -9,6 +9,7 @@ export const connectionsSchema = {
   description: 'The databases to read, the brokers to publish to, and the defaults for all table files.',
   properties: {
     serverName: { type: 'string', minLength: 1, description: 'Put in each message. The default is the host name.' },
+    failoverGroup: nameField('Hosts with the same name here share the databases, and take over from each other.'),
     logLevel: {
       type: 'string',
       enum: ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'],

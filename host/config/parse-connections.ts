@@ -16,7 +16,7 @@ import { SchemaReader } from '../../base/config/schema-reader.js';
 import type { JsonPath } from '../../base/located-document.js';
 import { NotifyError, type Place } from '../../base/notify-error.js';
 import type { ConfigContext, ConnectionsConfig } from '../../notifier/config/types.js';
-import type { DatabaseConfig } from '../../plugin/connection.js';
+import { type DatabaseConfig, notForGroups } from '../../plugin/connection.js';
 import type { Connector, Settings } from '../../plugin/connector.js';
 import { pluginOf } from '../plugins/call-guard.js';
 import {
@@ -52,6 +52,8 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
     const reading = { file, reader, env: context.env };
     const databases = readList(reading, databaseKind, [...context.sources, ...(context.targets ?? [])]);
     const brokers = readList(reading, brokerKind, context.publishers);
+    const { failoverGroup } = written;
+    if (failoverGroup !== undefined) refuseInGroup(file, context, databases, brokers);
     if (file.errorCount > 0) return undefined;
     const {
       serverName = hostname(),
@@ -63,6 +65,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
     } = written as InferValid<typeof connectionsSchema>;
     return {
       serverName,
+      ...(failoverGroup !== undefined && { failoverGroup }),
       logLevel,
       defaultIncludePrimaryKey,
       defaultTagChanges,
@@ -83,10 +86,31 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
   });
 }
 
+interface Entry {
+  readonly connection: DatabaseConfig;
+  readonly keys: Settings;
+  readonly path: JsonPath;
+}
+
+function refuseInGroup(file: ConfigFile, { sources }: ConfigContext, databases: Entry[], brokers: Entry[]): void {
+  for (const { connection, path } of databases) {
+    const source = sources.find(({ type }) => type === connection.type);
+    if (!source || source.groups) continue;
+    const reason = source.traits?.isFile
+      ? `The database "${connection.name}" is a file on one machine, which no other host can go on with`
+      : `The "${source.type}" source has no lock by which to elect a leader`;
+    file.reportAt([...path, 'type'], notForGroups(reason));
+  }
+  for (const { path } of brokers.filter(({ connection, keys }) => keys.embedded && !connection.plugin)) {
+    const reason = 'The embedded broker keeps its subscribers and their messages on one host';
+    file.reportAt([...path, 'embedded'], notForGroups(reason));
+  }
+}
+
 function readList(reading: Reading, kind: ConnectionKind, plugins: readonly Connector[]) {
   const { file, reader } = reading;
   const list = file.nodeAt([kind.list]);
-  const entries: { connection: DatabaseConfig; keys: Settings }[] = [];
+  const entries: Entry[] = [];
   const lines = new Map<unknown, number | undefined>();
   for (const index of (list?.type === 'array' ? (list.children ?? []) : []).keys()) {
     const path = [kind.list, index];
@@ -105,7 +129,7 @@ function readList(reading: Reading, kind: ConnectionKind, plugins: readonly Conn
     else lines.set(name, place.line);
     const owner = pluginOf(plugin);
     const connection = { name, type: plugin.type, ...(owner && { plugin: owner }), settings, place };
-    entries.push({ connection, keys });
+    entries.push({ connection, keys, path });
   }
   return entries;
 }

@@ -19,12 +19,22 @@ export type ControlAnswer = { readonly result: unknown } | { readonly error: Err
 /** `signal` aborts when the caller hangs up, or the host stops. */
 export type ControlCommands = Readonly<Record<string, (argument: never, signal: AbortSignal) => unknown>>;
 
+type AnyCommand = (command: string, argument: unknown, signal: AbortSignal) => Promise<unknown>;
+
 const SOCKET_FILE = 'control.sock';
 /** The shortest limit among the systems that Node runs on. A longer path would be cut short in silence. */
 const MAX_PATH_BYTES = 103;
 
 /** Answers commands on a socket in the state folder, whose mode decides who may give them. The caller holds its lock. */
-export async function serveControl(stateDir: string, commands: ControlCommands): Promise<{ close(): Promise<void> }> {
+export async function serveControl(
+  stateDir: string,
+  commands: ControlCommands,
+  otherwise?: AnyCommand,
+): Promise<{ close(): Promise<void> }> {
+  const run: AnyCommand = (command, argument, signal) =>
+    otherwise && !Object.hasOwn(commands, command)
+      ? otherwise(command, argument, signal)
+      : runCommand(commands, command, argument, signal);
   const { path, release } = socketPath(stateDir);
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
@@ -36,7 +46,7 @@ export async function serveControl(stateDir: string, commands: ControlCommands):
     });
     createInterface(socket)
       .on('error', () => socket.destroy())
-      .once('line', async (line) => socket.end(`${JSON.stringify(await answer(line, commands, closed.signal))}\n`));
+      .once('line', async (line) => socket.end(`${JSON.stringify(await answer(line, run, closed.signal))}\n`));
     socket.on('error', () => socket.destroy());
   });
   try {
@@ -61,16 +71,25 @@ export async function serveControl(stateDir: string, commands: ControlCommands):
   };
 }
 
-async function answer(line: string, commands: ControlCommands, signal: AbortSignal): Promise<ControlAnswer> {
+export async function runCommand(
+  commands: ControlCommands,
+  command: string,
+  argument: unknown,
+  signal: AbortSignal,
+): Promise<unknown> {
+  const run = Object.hasOwn(commands, command) ? commands[command] : undefined;
+  if (run) return run(argument as never, signal);
+  throw new NotifyError({
+    code: 'HOST_OLDER',
+    message: `The running host does not know the command "${command}".`,
+    remedy: 'Restart it, so that it is the same version as this command.',
+  });
+}
+
+async function answer(line: string, run: AnyCommand, signal: AbortSignal): Promise<ControlAnswer> {
   try {
     const { command, argument } = JSON.parse(line) as ControlRequest;
-    const run = Object.hasOwn(commands, command) ? commands[command] : undefined;
-    if (run) return { result: (await run(argument as never, signal)) ?? null };
-    throw new NotifyError({
-      code: 'HOST_OLDER',
-      message: `The running host does not know the command "${command}".`,
-      remedy: 'Restart it, so that it is the same version as this command.',
-    });
+    return { result: (await run(command, argument, signal)) ?? null };
   } catch (error) {
     const fallback = {
       code: 'INTERNAL',

@@ -18,8 +18,8 @@ export class JobFileLog {
     this.#folderProblem = new Problem(log, 'config folder unreadable');
   }
 
-  /** `started` resolves when a file's jobs are reading, so that no change made after "config applied" is missed. */
-  async report(catalog: JobCatalog, started: (file: JobFile) => Promise<unknown>): Promise<void> {
+  /** `started` resolves when a file's jobs are reading, so that no change made after "config applied" is missed. It gives nothing for those that run elsewhere. */
+  async report(catalog: JobCatalog, started: (file: JobFile) => Promise<unknown> | undefined): Promise<void> {
     if (catalog.folderError) this.#folderProblem.report(catalog.folderError);
     else this.#folderProblem.clear();
     this.#warn(catalog);
@@ -44,7 +44,8 @@ export class JobFileLog {
     await Promise.all(applied.map((file) => this.#announce(file, started(file))));
   }
 
-  async #announce({ name, content }: JobFile, started: Promise<unknown>): Promise<void> {
+  async #announce({ name, content }: JobFile, started: Promise<unknown> | undefined): Promise<void> {
+    if (!started) return;
     await started;
     const outcome = this.#outcomes.get(name);
     if (outcome?.content === content && !outcome?.errors) alwaysOn(this.#log).info({ file: name }, 'config applied');

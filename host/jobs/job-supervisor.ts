@@ -7,10 +7,12 @@ import { explain, type NotifyError } from '../../base/notify-error.js';
 import { OneAtATime } from '../../base/one-at-a-time.js';
 import { within } from '../../base/waiting.js';
 import { NO_RECORDS } from '../../loaders/contract/job-counts.js';
+import type { BoundPlan } from '../../loaders/contract/plan.js';
 import type { ResetPoint } from '../../plugin/input.js';
 import { type FolderFiles, JOBS_FOLDER } from '../config/read-config-folder.js';
 import { FolderWatcher } from '../config/watch-config-folder.js';
-import type { HostExtension, HostServices } from '../host-extension.js';
+import type { Newcomers } from '../group/newcomers.js';
+import type { HostExtension, JobServices } from '../host-extension.js';
 import { Rates } from '../status/rates.js';
 import type { JobStatus } from '../status/types.js';
 import { idleExtension } from './idle-extension.js';
@@ -27,11 +29,20 @@ const ANSWER_GRACE_MS = 3000;
 const RETRY_MS = 1000;
 const SAMPLE_MS = 2100;
 
+/** Which jobs one supervisor has, among the several of a failover group's member. */
+export interface JobShare {
+  runs(plan: BoundPlan): boolean;
+  /** The plans may have changed. */
+  passed?(): void;
+  readonly newcomers?: Newcomers;
+}
+
 /** Keeps a host's jobs in line with the folder `loaders/`. */
 export class JobSupervisor implements HostExtension {
   readonly ready: Promise<void>;
   readonly commands = { jobs: (request: JobRequest) => this.#answer(request) };
-  readonly #services: HostServices;
+  readonly #services: JobServices;
+  readonly #share: JobShare | undefined;
   readonly #memory: JobMemory;
   readonly #cluster: string | undefined;
   readonly #catalog: JobCatalog;
@@ -49,12 +60,13 @@ export class JobSupervisor implements HostExtension {
   #dropLater: NodeJS.Timeout | undefined;
   #sampler: NodeJS.Timeout | undefined;
 
-  constructor(services: HostServices, memory: JobMemory, cluster: string | undefined) {
+  constructor(services: JobServices, memory: JobMemory, cluster: string | undefined, share?: JobShare) {
     const { configDir, log } = services;
     const folder = join(configDir, JOBS_FOLDER);
     this.#services = services;
     this.#memory = memory;
     this.#cluster = cluster;
+    this.#share = share;
     const context = {
       configDir,
       env: process.env,
@@ -88,6 +100,7 @@ export class JobSupervisor implements HostExtension {
 
   status(): ReturnType<HostExtension['status']> {
     const leftOut = new Map(this.#catalog.plans.map((plan) => [plan.name, otherCluster(plan, this.#cluster)]));
+    const notOurs = this.#notOurs();
     const jobs = describeJobs(this.#catalog).map(({ isRunnable, errors, warnings, ...about }): JobStatus => {
       const job = isRunnable ? this.#jobs.get(about.name) : undefined;
       const elsewhere = leftOut.get(about.name);
@@ -97,7 +110,7 @@ export class JobSupervisor implements HostExtension {
       const ofRun = job?.run?.warnings.map((warning) => warning.toJSON()) ?? [];
       return {
         ...about,
-        state: isRunnable ? state : 'rejected',
+        state: notOurs.has(about.name) ? 'standby' : isRunnable ? state : 'rejected',
         errors: [...(job?.run?.error ? [job.run.error.toJSON()] : []), ...errors],
         warnings: elsewhere ? [elsewhere.toJSON()] : [...ofRun, ...warnings],
         ...(job?.progress ?? NO_RECORDS),
@@ -126,7 +139,12 @@ export class JobSupervisor implements HostExtension {
       try {
         await this.#pass();
         this.#problem.clear();
-        logged = this.#fileLog.report(this.#catalog, ({ names }) => this.#started(names, START_GRACE_MS));
+        const notOurs = this.#notOurs();
+        logged = this.#fileLog.report(this.#catalog, ({ names }) =>
+          names.length > 0 && names.every((name) => notOurs.has(name))
+            ? undefined
+            : this.#started(names, START_GRACE_MS),
+        );
       } catch (error) {
         this.#problem.report(notApplied(error));
         this.#retry = setTimeout(() => void this.#reconcile(), RETRY_MS);
@@ -141,6 +159,7 @@ export class JobSupervisor implements HostExtension {
     this.#isReconnected = false;
     await catalog.update(this.#contents, isReconnected);
     this.#memory.setFiles(catalog.namesByFile, catalog.namesInUse);
+    this.#share?.passed?.();
     await this.#stopOutdated();
     await this.#startWanted();
     this.#dropReaders();
@@ -151,17 +170,25 @@ export class JobSupervisor implements HostExtension {
     clearTimeout(this.#dropLater);
     if (this.#catalog.folderError || this.#stopping.signal.aborted) return;
     if (![...this.#jobs.values()].some((job) => job.mayBeRenamed)) {
-      this.#services.readers.keepOnly(this.#catalog.namesInUse);
-      return;
+      const [notOurs, newcomers] = [this.#notOurs(), this.#share?.newcomers];
+      newcomers?.have([...this.#catalog.namesInUse].map((name) => `job ${name}`));
+      const spared = newcomers?.jobs ?? [];
+      const ours = [...this.#catalog.namesInUse].filter((name) => !notOurs.has(name));
+      this.#services.readers?.keepOnly(new Set([...ours, ...spared]));
+      if (spared.length === 0) return;
     }
     const drop = () => this.#turns.run(async () => this.#dropReaders()).catch(() => this.#reconcile());
     this.#dropLater = setTimeout(drop, RETRY_MS).unref();
   }
 
+  #notOurs(): Set<string> {
+    return new Set(this.#catalog.plans.filter((plan) => this.#share?.runs(plan) === false).map(({ name }) => name));
+  }
+
   #versions() {
     return this.#catalog.files
       .flatMap(({ good }) => good?.plans.map((plan) => ({ plan, bytes: good.bytes })) ?? [])
-      .filter(({ plan }) => !otherCluster(plan, this.#cluster));
+      .filter(({ plan }) => !otherCluster(plan, this.#cluster) && this.#share?.runs(plan) !== false);
   }
 
   async #stopOutdated(): Promise<void> {
@@ -209,7 +236,10 @@ export class JobSupervisor implements HostExtension {
   }
 
   async #obey(request: JobRequest): Promise<string[]> {
-    const names = namesMeant(this.#catalog, request.name);
+    const meant = namesMeant(this.#catalog, request.name);
+    const notOurs = this.#notOurs();
+    const names = meant.filter((name) => !notOurs.has(name));
+    if (this.#share && names.length === 0) return meant;
     try {
       if (request.action === 'reset') {
         for (const name of names) await this.#reset(name, request.point);
@@ -222,7 +252,7 @@ export class JobSupervisor implements HostExtension {
       await this.#startWanted();
     }
     this.#services.log.info({ action: request.action, jobs: names }, 'jobs command');
-    return names;
+    return meant;
   }
 
   async #reset(name: string, point: ResetPoint): Promise<void> {
@@ -240,9 +270,9 @@ function notApplied(error: unknown): NotifyError {
 }
 
 /** A host's `extend`. If the state folder's list of jobs cannot be read, the host runs without them and says why. */
-export function superviseJobs(services: HostServices, cluster?: string): HostExtension {
+export function superviseJobs(services: JobServices, cluster?: string, share?: JobShare): HostExtension {
   try {
-    return new JobSupervisor(services, new JobMemory(services.memory), cluster);
+    return new JobSupervisor(services, new JobMemory(services.memory), cluster, share);
   } catch (thrown) {
     const error = explain(thrown, {
       code: 'STATE_DAMAGED',

@@ -8,6 +8,10 @@ export const STATE_FILE = 'state.db';
 export const LOCK_FILE = 'lock';
 /** Starts the name of each publisher's own folder. */
 export const BROKER_FOLDER = 'broker-';
+/** Starts the name of the state folder of each database that a member of a failover group leads. */
+export const LEAD_FOLDER = 'lead-';
+/** In the host's memory of a folder that has left a database to a group. */
+export const JOINED_KEY = 'failoverGroup';
 
 const READERS = 'CREATE TABLE readers (name TEXT PRIMARY KEY, json TEXT NOT NULL);';
 /** What the file's names mean, as JSON. Where format 2 left none, the memory scope `shapes` has the table as last seen. */

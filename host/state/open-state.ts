@@ -26,8 +26,8 @@ import {
   UPGRADES,
 } from './layout.js';
 
-/** Locks the state folder and opens it, making it if it is new. One that is refused is left as it was. */
-export function openState(folder: string): StateStore {
+/** Locks the state folder and opens it, making it with `fill` if it is new. One that is refused is left as it was. */
+export function openState(folder: string, fill?: (db: Database.Database) => void): StateStore {
   let lock: Database.Database | undefined;
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -39,7 +39,7 @@ export function openState(folder: string): StateStore {
         readOnly(path, (db) => verify(folder, db)),
       );
     else if (existsSync(`${path}-wal`)) throw damaged(folder, `${STATE_FILE} is missing`);
-    else create(path);
+    else create(path, fill);
     chmodSync(folder, 0o700);
     ignoreInGit(folder);
     return new StateStore(path, lock);
@@ -95,7 +95,7 @@ function takeLock(folder: string): Database.Database {
 }
 
 /** Built under another name, so that a file with the real name is either whole or damaged. */
-function create(path: string): void {
+function create(path: string, fill?: (db: Database.Database) => void): void {
   const draft = `${path}.new`;
   for (const leftover of [draft, `${draft}-journal`]) rmSync(leftover, { force: true });
   const db = new Database(draft);
@@ -107,6 +107,7 @@ function create(path: string): void {
       db.pragma(`user_version = ${STATE_FORMAT}`);
       db.exec(STATE_TABLES);
       db.prepare(`INSERT INTO memory VALUES ('host', 'id', ?)`).run(randomUUID());
+      fill?.(db);
     })();
   } finally {
     db.close();

@@ -8,7 +8,7 @@ import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
 import { tableKey, tableLabel } from '../../plugin/table.js';
 import type { Checkpointer } from '../checkpointer.js';
-import type { ConnectionsFile } from '../config/connections-file.js';
+import type { HostConnections } from '../config/connections-file.js';
 import type { HostContext } from '../host-context.js';
 import type { HostExtension } from '../host-extension.js';
 import type { JournalLimits } from '../journal-limits.js';
@@ -21,7 +21,7 @@ import type { BrokerStatus, DatabaseStatus, EntryStatus, FileStatus, HostStatus,
 const NOT_BEHIND: Behind = { backlog: 0, lagSeconds: 0 };
 
 export interface StatusParts extends HostParts {
-  readonly connections: ConnectionsFile;
+  readonly connections: HostConnections;
   readonly reconciler: Reconciler;
   readonly checkpointer: Checkpointer;
   readonly limits: JournalLimits;

@@ -10,8 +10,18 @@ export interface JobStatus extends JobCounts {
   /**
    * One that is `retrying` goes on by itself, and so does one that its schedule has `paused`. One that has `failed`,
    * is `stopped` or has `finished` needs an edit or `jobs start`. A `rejected` file has no version that could run.
+   * In a failover group, one that another host runs is on `standby`.
    */
-  readonly state: 'starting' | 'running' | 'retrying' | 'paused' | 'failed' | 'stopped' | 'finished' | 'rejected';
+  readonly state:
+    | 'starting'
+    | 'running'
+    | 'retrying'
+    | 'paused'
+    | 'failed'
+    | 'stopped'
+    | 'finished'
+    | 'rejected'
+    | 'standby';
   /** What the job's file says of it. */
   readonly comment?: string | undefined;
   readonly input?: string | undefined;
@@ -36,6 +46,7 @@ export interface JobStatus extends JobCounts {
 /** What `dbnotify status --json` and `/api/status` give. It holds no row value and no secret. Times are ISO 8601. */
 export interface HostStatus {
   readonly serverName: string;
+  readonly failoverGroup?: string | undefined;
   readonly startedAt: string;
   readonly now: string;
   /** Every file found at start is capturing, waiting or rejected, and the host is not stopping. */
@@ -99,11 +110,24 @@ export interface EntryStatus extends Flow {
   readonly existingRows?: { readonly read: number; readonly estimated?: number | undefined } | undefined;
 }
 
+/** What a database must keep for a failover group, and a new leader would read again. */
+export interface HeldBack {
+  readonly changes: number;
+  /** How long ago the oldest of them was captured. */
+  readonly seconds: number;
+  /** Those that have yet to finish it, each as `broker NAME` or `job NAME`. */
+  readonly by: readonly string[];
+}
+
 export interface DatabaseStatus {
   readonly name: string;
   readonly type: string;
-  /** `paused` means that its journal is full, and `idle` that no file has needed it yet. */
-  readonly state: 'connecting' | 'idle' | 'capturing' | 'paused' | 'failing';
+  /** `paused` means that its journal is full, `idle` that no file has needed it yet, and `standby` that another host leads it. */
+  readonly state: 'connecting' | 'idle' | 'capturing' | 'paused' | 'failing' | 'standby';
+  /** These three are for a failover group. Only the leader knows what is held back. */
+  readonly leader?: string | undefined;
+  readonly isLeader?: boolean;
+  readonly heldBack?: HeldBack;
   readonly error?: ErrorDetails | undefined;
   /** What is wrong with single tables, and risks such as a log without a bound. */
   readonly warnings: readonly ErrorDetails[];

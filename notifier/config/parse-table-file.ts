@@ -23,6 +23,7 @@ export function parseTableFile(
       sources: context.sources,
       mentions: (key) => reader.mentions(key),
       databases: () => connections.databases,
+      isInGroup: connections.failoverGroup !== undefined,
     });
     const excludedTables = written.excludedTables?.filter((item) => item !== undefined);
     if (table && excludedTables?.length && !isGlob(table.tableName)) {

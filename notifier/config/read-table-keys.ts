@@ -4,7 +4,7 @@ import type { ConfigFile } from '../../base/config/config-file.js';
 import { type Infer, MAX_NAME_BYTES } from '../../base/config/schema.js';
 import type { JsonPath } from '../../base/located-document.js';
 import { NotifyError } from '../../base/notify-error.js';
-import { type DatabaseConfig, findConnection, notASource } from '../../plugin/connection.js';
+import { type DatabaseConfig, findConnection, notASource, notForGroups } from '../../plugin/connection.js';
 import type { tableFileSchema } from './table-file-schema.js';
 import type { ConfigContext, TableFileConfig } from './types.js';
 
@@ -12,6 +12,7 @@ export interface TableKeysContext extends Pick<ConfigContext, 'configDir' | 'sou
   /** Whether the file has this key, or a misspelling of it that has been reported. */
   mentions(path: JsonPath): boolean;
   databases(): readonly DatabaseConfig[];
+  readonly isInGroup: boolean;
 }
 
 type File = Pick<ConfigFile, 'reportAt' | 'locate'>;
@@ -47,7 +48,12 @@ function tableInFile(file: File, dataFilePath: string | undefined, context: Tabl
     });
     file.reportAt(['tableName'], error);
   }
-  if (dataFilePath === undefined) return undefined;
+  if (context.isInGroup)
+    file.reportAt(
+      ['dataFilePath'],
+      notForGroups('A SQLite file is on one machine, where no other host can capture it'),
+    );
+  if (dataFilePath === undefined || context.isInGroup) return undefined;
   const refuse = (message: string, remedy: string) => file.reportAt(['dataFilePath'], invalidValue(message, remedy));
   const hash = dataFilePath.lastIndexOf('#');
   const namesTable = hash >= 0 && !/[/\\]/.test(dataFilePath.slice(hash));

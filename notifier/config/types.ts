@@ -20,6 +20,7 @@ export type Trigger = 'insert' | 'update' | 'delete';
 
 export interface ConnectionsConfig {
   readonly serverName: string;
+  readonly failoverGroup?: string;
   /** A pino level. */
   readonly logLevel: string;
   readonly defaultIncludePrimaryKey: TagRule;

@@ -56,6 +56,7 @@ export const changesPlugin: InputPlugin<ChangesSettings> = {
       sources,
       mentions: (path) => reader.has(path),
       databases: () => usable?.databases ?? [],
+      isInGroup: usable?.failoverGroup !== undefined,
     });
     if (!table || reader.errorCount > errorsBefore) return undefined;
     const fileText = context.bytes ? decodeText('', context.bytes) : '';

@@ -13,7 +13,7 @@ import type { LogSource } from './binlog/read-log.js';
 import { ExistingRows } from './existing-rows.js';
 import { Gaps } from './gaps.js';
 import { lockOwner } from './owner-lock.js';
-import { parsePosition } from './position.js';
+import { isBefore, parsePosition } from './position.js';
 import { findObstacles, logExpiry } from './requirements.js';
 import { findResumption } from './resume.js';
 import { Server, show } from './server.js';
@@ -194,7 +194,10 @@ export class MysqlSession implements Source.SourceSession {
     this.#started.stream.cursor.flush();
     for (const { name, isWatched } of changes) {
       const table = this.#tracker.get(name);
-      if (table) this.#tracker.set({ ...table, isWatched });
+      // A group's next leader may read from before here, and must take the table up at the same place.
+      const { place } = this.#started.stream.cursor;
+      const isLate = this.#context.lead && isWatched && table?.from?.file && isBefore(table.from, place);
+      if (table) this.#tracker.set({ ...table, isWatched, ...(isLate && { from: place }) });
     }
     this.#tracker.store();
     return [];

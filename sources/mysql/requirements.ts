@@ -70,10 +70,14 @@ async function isReplicating({ flavour, version, sql }: Server): Promise<boolean
   return channels.some((channel) => (channel.Replica_SQL_Running ?? channel.Slave_SQL_Running) === 'Yes');
 }
 
-async function mayNotRead(server: Server): Promise<Obstacle> {
-  const account = await server.value('current_user()');
+/** `account` is as `current_user()` gives it. */
+export function granteeOf(account: string): string {
   const parts = [account.slice(0, account.lastIndexOf('@')), account.slice(account.lastIndexOf('@') + 1)];
-  const grantee = parts.map(quoteName).join('@');
+  return parts.map(quoteName).join('@');
+}
+
+async function mayNotRead(server: Server): Promise<Obstacle> {
+  const grantee = granteeOf(await server.value('current_user()'));
   const sql = `GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ${grantee};`;
   const message = 'The user may not read the binary log';
   return { error: new NotifyError({ code: 'MYSQL_PRIVILEGE', message, remedy: `Run:\n${sql}` }), sql };

@@ -10,6 +10,9 @@ const VARIABLES = [
   'innodb_native_foreign_keys',
 ];
 
+/** Has the records of failover groups. */
+export const GROUP_TABLE = '_dbnotify_groups';
+
 export type Variables = Readonly<Record<string, string | undefined>>;
 
 /** `SHOW GLOBAL VARIABLES` or `STATUS`, by lower-case name. One that this version lacks is absent. */

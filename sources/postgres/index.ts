@@ -1,6 +1,7 @@
 import { isConnectionString } from '../../clients/postgres/connection-string.js';
 import { postgresDatabase } from '../../clients/postgres/settings.js';
 import type { SourcePlugin } from '../../plugin/source.js';
+import { postgresGroups } from './group-support.js';
 import { isInsideTransaction } from './position.js';
 import { checkSettings, settingsSchema } from './settings.js';
 
@@ -9,6 +10,7 @@ export const postgresSource: SourcePlugin = {
   settings: settingsSchema,
   checkSettings,
   isInsideTransaction,
+  groups: postgresGroups,
   async findSetups(url, ownerId, known) {
     if (!isConnectionString(url)) return undefined;
     const found = await (await import('./find-attachments.js')).findAttachments(url, ownerId, known);

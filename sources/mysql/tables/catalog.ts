@@ -12,7 +12,7 @@ import type { Place } from '../position.js';
 import { type Charsets, loadCharsets } from '../rows/charsets.js';
 import type { ColumnDefinition, Query } from '../rows/columns.js';
 import { type DescribedTable, describeTable } from '../rows/describe-table.js';
-import type { Server } from '../server.js';
+import { GROUP_TABLE, type Server } from '../server.js';
 import { type Effect, effectsOf } from './statements.js';
 import type { TableTracker } from './table-tracker.js';
 import { namesOf, type TrackedTable, withIds, withTrackedIds } from './tracked-table.js';
@@ -32,7 +32,8 @@ export class Catalog {
   readonly #lookAhead = Batcher.shared(() => this.#tablesAtEnd());
   readonly #listing = Batcher.shared(() =>
     this.#server.sql.query<{ name: string; type: string }>(
-      'SELECT TABLE_NAME AS name, TABLE_TYPE AS type FROM information_schema.TABLES WHERE TABLE_SCHEMA = database() ORDER BY 1',
+      'SELECT TABLE_NAME AS name, TABLE_TYPE AS type FROM information_schema.TABLES WHERE TABLE_SCHEMA = database() AND TABLE_NAME <> ? ORDER BY 1',
+      [GROUP_TABLE],
     ),
   );
   #charsets: Promise<Charsets> | undefined;

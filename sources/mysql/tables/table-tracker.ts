@@ -10,6 +10,15 @@ import { afterEffect, type TrackedTable, withCopiesAfter } from './tracked-table
 const FORMAT = 1;
 const KEY = 'tables';
 
+/** The stored tables of an earlier place, and those that were first watched since, each as it was then. */
+export function rewindTables(key: string, then: string | undefined, now: string | undefined): string | undefined {
+  if (key !== KEY || then === undefined || now === undefined) return then ?? now;
+  const [earlier, later] = [then, now].map((json) => JSON.parse(json) as { tables: TrackedTable[] });
+  const names = new Set(earlier?.tables.map(({ shape }) => shape.name));
+  const added = later?.tables.filter(({ shape }) => !names.has(shape.name)) ?? [];
+  return JSON.stringify({ ...earlier, tables: [...(earlier?.tables ?? []), ...added] });
+}
+
 /**
  * The described tables as they are at the stream's place, by folded name. The watched ones are stored, which is only
  * done when all that came before has been flushed: a replay would otherwise read older changes with newer column ids.

@@ -11,6 +11,9 @@ import { parseLsn } from '../position.js';
  * `pg_publication_tables` lock the user's, and would wait behind a migration.
  */
 
+/** Has the records of failover groups. Not `dbnotify`, which a role of that name would have first in its search path. */
+export const GROUP_SCHEMA = '_dbnotify';
+
 export interface NamedOid extends TableName {
   readonly oid: number;
 }
@@ -106,7 +109,7 @@ export function listTables(catalog: CatalogConnection, isDetailed: boolean): Pro
     `SELECT n.nspname AS schema, c.relname AS name ${isDetailed ? details : ''}
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
      WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND ${isDetailed ? isOfUser : `c.relpersistence = 'p'`}
-       AND n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY n.nspname, c.relname`,
+       AND n.nspname NOT IN ('pg_catalog', 'information_schema', '${GROUP_SCHEMA}') ORDER BY n.nspname, c.relname`,
   );
 }
 
@@ -119,6 +122,7 @@ export async function findTable(catalog: CatalogConnection, request: TableReques
       remedy: 'Give "tableName", and "ownerName" if the schema is not public.',
     });
   }
+  if (wanted.schema.toLowerCase() === GROUP_SCHEMA) return undefined;
   const exact = await findExactly(catalog, wanted);
   if (exact) return exact;
   // Case is folded here, since the server folds by its locale.
