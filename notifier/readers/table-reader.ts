@@ -129,7 +129,7 @@ export class TableReader {
       this.miss('its target no longer holds its position', record.terms.includesExisting);
       return;
     }
-    record.heldThrough = parsed?.mark;
+    record.heldThrough = this.resyncsUnasked ? undefined : parsed?.mark;
     // The target has rows, and nothing says which.
     if (record.terms.onlyAppends) record.existing = undefined;
     this.miss(

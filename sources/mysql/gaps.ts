@@ -10,6 +10,12 @@ export const Gaps = {
     message: 'The server purged a part of its binary log that had not been read, so changes were missed',
     remedy: `${RELOAD} Raise binlog_expire_logs_seconds, or shorten outages.`,
   },
+  takenOver: {
+    code: 'MYSQL_TAKEN_OVER',
+    message:
+      'A new state folder starts at the end of the binary log, so what an earlier one had not delivered was missed',
+    remedy: RELOAD,
+  },
   diverged: {
     code: 'MYSQL_LOG_DIVERGED',
     message:

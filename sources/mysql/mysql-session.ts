@@ -165,6 +165,7 @@ export class MysqlSession implements Source.SourceSession {
     if (stored && (gap || stored.log !== position.log)) tracker.forgetPlaces(gap !== Gaps.diverged);
     const cursor = new StreamCursor(sink, position, server.flavour);
     if (gap) cursor.gap(gap);
+    else if (!stored && this.#context.takeOver) cursor.gap(Gaps.takenOver);
     else cursor.flush();
     const parts = { server, source, catalog, charsets, tracker, cascades: this.#cascades, cursor, signal };
     const stream = new ChangeStream(parts);

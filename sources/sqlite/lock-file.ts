@@ -14,8 +14,18 @@ export class LockFile {
     this.path = path;
   }
 
-  /** Returns whether we hold it. A lock on a file that has been removed since counts for nothing. */
+  /** Returns false if another holds it. A file that cannot be made or opened is no reason to stop capture. */
   take(): boolean {
+    try {
+      this.#take();
+      return true;
+    } catch (error) {
+      return !isBusy(error);
+    }
+  }
+
+  /** A lock on a file that has been removed since counts for nothing. */
+  #take(): void {
     while (!this.#isInPlace()) {
       this.release();
       const db = new Sqlite(this.path, { timeout: 0 });
@@ -25,12 +35,10 @@ export class LockFile {
         db.exec('BEGIN EXCLUSIVE');
       } catch (error) {
         db.close();
-        if (isBusy(error)) return false;
         throw error;
       }
       this.#held = { db, inode };
     }
-    return true;
   }
 
   release(): void {

@@ -138,6 +138,15 @@ describe('a state folder that is lost or copied', {
     });
   }
 
+  test('--take-over reports a gap on mysql, which keeps nothing for a reader', async (t) => {
+    const { site, add, ids } = await setUp(t, 'mysql', 'lost-mysql');
+    await add(1);
+    const host = await site.start({ args: ['--take-over'] }).ready();
+    await add(2);
+    await host.waitUntil(() => ids().includes(2), 'the second row');
+    assert.deepEqual(ids(), ['MYSQL_TAKEN_OVER', 2]);
+  });
+
   for (const plugin of [postgresSource, mysqlSource]) {
     test(`a host breaks the lock of its own dead connection and no other, on ${plugin.type}`, async (t) => {
       const { url } = await servers[plugin.type].createDatabase();
