@@ -204,6 +204,11 @@ export interface Gap {
  * batches. Everything is copied before a call returns. If a call throws, the session is over.
  */
 export interface ChangeSink {
+  /**
+   * True in a failover group. A change's position and ordinal must then not depend on which tables are watched, and
+   * commit positions may start again only after a gap of all tables that comes before the session's first flush.
+   */
+  readonly isShared?: boolean;
   /** Stores a shape and gives its id. Equal shapes have one id. */
   shape(table: TableShape): number;
   begin(commit: Commit): void;

@@ -3,6 +3,9 @@ import type { TableShape } from '../../plugin/table.js';
 import { BatchWriter } from '../journal/batch-writer.js';
 import type { Journal } from '../journal/journal.js';
 
+/** No change has an ordinal from here on. */
+const GAP_ORDINALS = 2 ** 39;
+
 export interface SinkListener {
   /** Something was stored. Returns whether there is room for more. */
   stored(): boolean;
@@ -19,12 +22,18 @@ export class JournalSink implements ChangeSink {
   readonly #writer: BatchWriter;
   readonly #hostGaps: { readonly gap: Gap; readonly stored: () => void }[] = [];
   #isInBatch = false;
+  #hasFlushed = false;
+  #gapAtMs = 0;
 
   constructor(journal: Journal, listener: SinkListener, session: AbortController) {
     this.#journal = journal;
     this.#listener = listener;
     this.#session = session;
     this.#writer = new BatchWriter(journal.epoch);
+  }
+
+  get isShared(): boolean {
+    return this.#journal.isShared;
   }
 
   get pendingBytes(): number {
@@ -58,6 +67,7 @@ export class JournalSink implements ChangeSink {
     if (batch.count > 0 || position !== this.#journal.position)
       this.#guard(() => this.#journal.append(batch, position));
     this.#isInBatch = false;
+    this.#hasFlushed = true;
     this.#storeHostGaps();
     return this.#listener.stored();
   }
@@ -66,23 +76,44 @@ export class JournalSink implements ChangeSink {
     return this.#listener.room();
   }
 
-  /** The gap has an epoch to itself, so that its id sorts between what came before and whatever follows. */
   gap(gap: Gap, position: string): void {
-    this.#guard(() => {
-      const writer = this.#writer;
-      const { commit } = writer;
-      const json = Buffer.from(JSON.stringify(gap));
-      writer.epoch = Math.max(writer.epoch + 1, Date.now());
-      writer.begin({ position: 0n, committedAtMs: Date.now() });
-      writer.change('gap', 0, 0);
-      writer.append(json, 0, json.length);
-      writer.epoch++;
-      writer.begin(commit);
-      this.#journal.append(writer.take(), position, writer.epoch);
-    });
+    const json = Buffer.from(JSON.stringify(gap));
+    const keepsEpoch = this.isShared && (gap.table !== undefined || this.#hasFlushed);
+    this.#guard(() => (keepsEpoch ? this.#gapInEpoch(json, position) : this.#gapBetweenEpochs(json, position)));
     this.#isInBatch = false;
+    this.#hasFlushed = true;
     this.#listener.gap(gap);
     this.#listener.stored();
+  }
+
+  /** The gap has an epoch to itself, so that its id sorts between what came before and whatever follows. */
+  #gapBetweenEpochs(json: Buffer, position: string): void {
+    const writer = this.#writer;
+    const { commit } = writer;
+    writer.epoch = Math.max(writer.epoch + 1, Date.now());
+    writer.begin({ position: 0n, committedAtMs: Date.now() });
+    writer.change('gap', 0, 0);
+    writer.append(json, 0, json.length);
+    writer.epoch++;
+    writer.begin(commit);
+    this.#journal.append(writer.take(), position, writer.epoch);
+  }
+
+  /**
+   * The next leader would meet the gap at another place and time, so it must leave later ids alone. It sorts at the end
+   * of the last transaction, and the clock keeps it from passing for a repeat of another gap there.
+   */
+  #gapInEpoch(json: Buffer, position: string): void {
+    const journal = this.#journal;
+    journal.append(this.#writer.take(), position);
+    this.#gapAtMs = Math.max(this.#gapAtMs + 1, Date.now());
+    const writer = new BatchWriter(journal.epoch, json.length + 1024);
+    writer.begin({ position: BigInt(`0x${journal.lastChangeId.slice(12, 28)}`), committedAtMs: Date.now() });
+    writer.change('gap', 0, GAP_ORDINALS + (this.#gapAtMs % GAP_ORDINALS));
+    writer.append(json, 0, json.length);
+    const batch = writer.finish();
+    journal.insert(batch, () => {});
+    journal.onCapture?.(batch.bytes);
   }
 
   /** A gap that the source does not know of. It waits for an open batch, whose position only the source can give. */

@@ -117,6 +117,11 @@ export class Journal {
     this.#extend(batch);
   }
 
+  /** Whether other hosts of a failover group must be able to give its changes the same ids. */
+  get isShared(): boolean {
+    return this.#state.lead !== undefined;
+  }
+
   /** The id of the newest change or gap. If there was none, one that sorts before those to come. */
   get lastChangeId(): string {
     return this.#idAtHead() ?? this.#sql.lastChange.get() ?? this.epoch.toString(16).padStart(12, '0') + '0'.repeat(26);
@@ -131,7 +136,8 @@ export class Journal {
   #idAtHead(): string | undefined {
     if (this.tail === this.head) return undefined;
     const last = this.#endOf(this.head - 1);
-    return last.isOfSnapshot ? undefined : changeIdOf(last);
+    // A gap with an ordinal began no epoch, and may sort after changes that are still to come.
+    return last.isOfSnapshot || (last.kind === 'gap' && last.ordinal > 0) ? undefined : changeIdOf(last);
   }
 
   /** The last record of the batch that holds `change`. */

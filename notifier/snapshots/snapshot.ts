@@ -88,8 +88,11 @@ export class Snapshot {
     return this.#store(writer, { rows: 0, isRead: false });
   }
 
-  #writer(rowBytes: number, id?: string): BatchWriter {
-    const writer = new BatchWriter(this.#journal.epoch, rowBytes + 1024);
+  #writer(rowBytes: number, lastChangeId?: string): BatchWriter {
+    // A former leader may have given this snapshot's id, and the same numbers, to other rows.
+    const term = this.#state.lead?.term;
+    const id = lastChangeId && term ? lastChangeId + term.toString(16).padStart(12, '0') : lastChangeId;
+    const writer = new BatchWriter(this.#journal.epoch + (term ?? 0), rowBytes + 1024);
     writer.begin({ position: SNAPSHOT_POSITION + BigInt(this.id), committedAtMs: Date.now(), id });
     return writer;
   }

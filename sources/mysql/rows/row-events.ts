@@ -31,6 +31,15 @@ const isSet = (bits: Buffer, start: number, index: number) =>
 
 export const isRowsEvent = (eventType: number) => FORMS.has(eventType);
 
+/** The size of a rows event's images, which is at least their number, however a server cuts or packs its events. */
+export function imageBytes(eventType: number, body: Buffer): number {
+  const form = FORMS.get(eventType);
+  const fields = new FieldReader(body, form?.hasExtra ? 8 + body.readUInt16LE(8) : 8);
+  const bitmapBytes = (fields.packed() + 7) >> 3;
+  const images = body.subarray(fields.at + (form?.operation === 'update' ? 2 : 1) * bitmapBytes);
+  return form?.isCompressed ? expand(images).length : images.length;
+}
+
 /**
  * Writes the changes of a rows event, and returns their number. If its images or the table's map lack a column it writes
  * nothing, and returns undefined. It throws the table's `problem`, and a RangeError if the event is damaged.

@@ -5,7 +5,7 @@ import { EventType, HEADER_BYTES, malformed, ROW_OPERATIONS, tableIdOf, typeOf }
 import type { Transaction } from '../binlog/transactions.js';
 import { gapOf } from '../gaps.js';
 import type { Charsets } from '../rows/charsets.js';
-import { writeRows } from '../rows/row-events.js';
+import { imageBytes, writeRows } from '../rows/row-events.js';
 import { type MappedTable, readTableMap, readTableName } from '../rows/table-map.js';
 import type { Server } from '../server.js';
 import { type Catalog, unloggedTypes } from '../tables/catalog.js';
@@ -47,6 +47,12 @@ export class ChangeWriter {
   readonly #maps = new Map<number, TableMap>();
   /** By table, how many of the transaction's next changes an earlier session has stored. */
   #repeats: Map<string, number> | undefined;
+  /**
+   * For a shared sink. Rows of other tables cannot be counted without being read, so each run of one table's rows is
+   * numbered from the size of all rows before it in the transaction, whether or not those are watched.
+   */
+  #run: { readonly key: string; ordinal: number } | undefined;
+  #imageBytes = 0;
 
   constructor(parts: WriterParts) {
     this.#parts = parts;
@@ -56,6 +62,8 @@ export class ChangeWriter {
     const { cursor } = this.#parts;
     cursor.sink.begin(cursor.begin(transaction));
     this.#repeats = cursor.counts.size > 0 ? new Map(cursor.counts) : undefined;
+    this.#run = undefined;
+    this.#imageBytes = 0;
     if (this.#maps.size > MAX_MAPS) this.#maps.clear();
   }
 
@@ -127,6 +135,10 @@ export class ChangeWriter {
       if (event.readUIntLE(HEADER_BYTES, 3) === 0xffffff) return;
       throw malformed('rows of a table that it has not described');
     }
+    if (cursor.sink.isShared) {
+      if (this.#run?.key !== map.key) this.#run = { key: map.key, ordinal: this.#imageBytes };
+      this.#imageBytes += imageBytes(typeOf(event), event.subarray(HEADER_BYTES));
+    }
     if (map.target && map.mapped) {
       const { mapped } = map;
       const { tracked, shapeId } = map.target;
@@ -147,8 +159,10 @@ export class ChangeWriter {
   #count(name: string, write: (sink: RowSink, firstOrdinal: number) => number | undefined): boolean {
     const { cursor } = this.#parts;
     const repeats = this.#repeats?.get(name) ?? 0;
-    const count = write(repeats > 0 ? fromOrdinal(cursor.sink, cursor.ordinal) : cursor.sink, cursor.ordinal - repeats);
+    const first = this.#run?.ordinal ?? cursor.ordinal - repeats;
+    const count = write(repeats > 0 ? fromOrdinal(cursor.sink, first + repeats) : cursor.sink, first);
     if (count === undefined) return false;
+    if (this.#run) this.#run.ordinal += count;
     this.#repeats?.set(name, Math.max(0, repeats - count));
     const added = Math.max(0, count - repeats);
     cursor.ordinal += added;
