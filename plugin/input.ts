@@ -84,6 +84,8 @@ export interface InputContext extends JobContext {
   readonly wantedTypes?: ((topic: string) => ReadonlyMap<string, FieldType> | undefined) | undefined;
   /** The committed position of each of these streams that has one. */
   positions(streams: readonly string[]): Promise<ReadonlyMap<string, string>>;
+  /** As in `TargetSession`. */
+  readonly maxPositionBytes?: number | undefined;
   /** As `TargetSession.forgetPositions`, if the target can. Call it only while all that was delivered is committed. */
   forgetPositions?(prefixes: readonly string[], beforeMs: number): Promise<void>;
 }

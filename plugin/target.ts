@@ -117,6 +117,8 @@ export interface TargetSession {
   runStatement?(sql: string, key: string): Promise<void>;
   /** The committed position of each of these streams that has one. It may be called inside a transaction. */
   positions(streams: readonly string[]): Promise<ReadonlyMap<string, string>>;
+  /** How much a job may keep in its positions, if each commit writes them all. */
+  readonly maxPositionBytes?: number | undefined;
   /** Between transactions: deletes the positions, last moved before that time, of streams whose names start so. */
   forgetPositions?(prefixes: readonly string[], beforeMs: number): Promise<void>;
   /** Another place in the target, if any, where this job has this position: it was kept there before an edit. */

@@ -165,6 +165,8 @@ export class Term implements Leadership {
     if (!before?.isSeeding || seed || !journal.position) return;
     const gap = () => gaps.report(new NotifyError(BACKLOG_LOST), { database: journal.name });
     const sink = new JournalSink(journal, { stored: () => true, async room() {}, gap }, new AbortController());
+    // Commit positions go on, so this keeps the gap from beginning an epoch.
+    sink.flush(journal.position);
     sink.gap(BACKLOG_LOST, journal.position);
   }
 

@@ -107,6 +107,7 @@ export class JobSession {
         takesManifests: target.loadManifest !== undefined,
         wantedTypes: (topic) => converter.wantedTypes(topic),
         positions: (streams) => target.positions(streams),
+        maxPositionBytes: target.maxPositionBytes,
         forgetPositions: async (prefixes, beforeMs) => target.forgetPositions?.(prefixes, beforeMs),
       }),
     );

@@ -5,9 +5,6 @@ import { ReaderSession } from '../readers/reader-session.js';
 import type { TableReader } from '../readers/table-reader.js';
 import { type ContentContext, ContentReader } from './content-reader.js';
 
-/** The name of a job's one position. */
-export const STREAM = 'changes';
-
 /** Without `follow`, how long a journal may stay full of what others need before the job gives up. */
 const MAX_FULL_WAIT_MS = 3000;
 
@@ -44,10 +41,12 @@ export class ChangesSession implements InputSession {
     // Not awaited: the end may lie beyond a full journal, which only reading frees.
     if (!follow || this.#endMs < Infinity) void this.#findEnd().then(wake);
     try {
+      await session.begin(sink, this.#context);
       while (!signal.aborted && session.isOpen) {
         const end = session.awaitsExisting ? Infinity : this.#end;
         if (session.next >= end || this.#content.hasEnded) return this.#warnIfOver();
-        if (session.next < this.#reader.journal.head) await this.#deliver(sink, end);
+        if (session.isUntidy) await session.tidy(sink, this.#context);
+        else if (session.next < this.#reader.journal.head) await this.#deliver(sink, end);
         else await this.#rest(sink);
       }
     } finally {
@@ -86,11 +85,7 @@ export class ChangesSession implements InputSession {
   async #deliver(sink: InputSink, end: number): Promise<void> {
     const content = await this.#content.read(Math.min(end, this.#reader.journal.head), sink.room);
     const step = await this.#session.step();
-    if (step) {
-      const { from, to, committed } = step;
-      const filtered = this.#content.takeFiltered();
-      await sink.deliver({ content, filtered, moves: [{ stream: STREAM, from, to }], committed });
-    }
+    if (step) await sink.deliver({ content, filtered: this.#content.takeFiltered(), ...step });
     if (this.#content.obstacle) await this.#stop(sink, this.#content.obstacle);
     this.#movedAtMs = performance.now();
     await nextTurn();

@@ -61,8 +61,8 @@ export class ContentReader {
     if (!first) return undefined;
     const event = EVENTS[first.kind];
     const isRecount = first.kind === 'snapshotEnd' && first.shapeId !== 0;
-    if (first.kind === 'snapshotStart' && first.shapeId !== 0) {
-      session.ledger?.restart(session.next);
+    if (first.kind === 'snapshotStart') session.ledger?.restart(session.next);
+    if (first.kind === 'snapshotStart' && (first.shapeId !== 0 || session.isContinued)) {
       session.take();
       return undefined;
     }

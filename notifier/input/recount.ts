@@ -22,7 +22,7 @@ export interface Recount<Row> {
   /** The job's place in the journal. */
   readonly next: number;
   /** How many rows of each identity the job has. */
-  readonly held: ReadonlyMap<string, number>;
+  readonly held: Pick<ReadonlyMap<string, number>, 'get'>;
   keep(row: RowImage): Row;
 }
 

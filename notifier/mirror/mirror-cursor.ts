@@ -219,16 +219,27 @@ export class MirrorCursor extends ReaderSession {
   }
 
   #stop(table: MirroredTable, error: NotifyError): void {
+    if (table.isWhole) this.#reader.nameResync();
     table.stop(error);
     this.#reader.store();
   }
 
   #changesOf({ table, fit: { name, layout }, resync, startsResync, lines, event }: Part): TableChanges {
+    const { record } = this.#reader;
+    const { lastResync } = record;
     const fellBehind = (error?: NotifyError) => {
       const { existing, isGone } = table.record;
-      if (isGone || (existing ? existing.id !== resync : table.error)) return;
-      if (error) this.#stop(table, error);
-      else this.#reader.resyncOnly([table]);
+      const isNews = !isGone && (existing ? existing.id === resync : !table.error);
+      if (isNews && error) this.#stop(table, error);
+      else if (isNews) this.#reader.resyncOnly([table]);
+      if (record.lastResync === lastResync) return;
+      // The batch's position would hide from the group's next leader that the table lacks these rows.
+      throw new NotifyError({
+        code: 'MIRROR_BATCH_REPEATED',
+        message: `${table.label} needs a resync, so the batch is written again with a position that says so`,
+        remedy: 'None is needed.',
+        transient: true,
+      });
     };
     const rows = { bytes: lines.bytes.subarray(0, lines.length), operations: lines.operations };
     return { name, layout, ...rows, isTagged: this.#target.isUntyped, resync, startsResync, event, fellBehind };

@@ -4,6 +4,7 @@ import { NotifyError } from '../../base/notify-error.js';
 import { type TableName, tableKey } from '../../plugin/table.js';
 import type { Capture } from '../capture/capture.js';
 import type { Journal } from '../journal/journal.js';
+import type { TurnPosition } from '../readers/reader-position.js';
 import type { ReaderRecord, ReaderTerms } from '../readers/reader-record.js';
 import { type ReaderContext, TableReader } from '../readers/table-reader.js';
 import { nextSnapshotId, type SnapshotConsumer } from '../snapshots/snapshot.js';
@@ -64,7 +65,7 @@ export class MirrorReader extends TableReader {
       const consumer: SnapshotConsumer = {
         ...this.consumerOf(existing.snapshot, table.record.table),
         needsShape: true,
-        isListening: () => this.listener !== undefined && isWaiting(),
+        isListening: () => this.takesRows && isWaiting(),
         advanced: (progress) => Object.assign(table, { progress, readFailure: undefined }),
         failed: (readFailure) => Object.assign(table, { readFailure }),
         release: () => {
@@ -139,6 +140,14 @@ export class MirrorReader extends TableReader {
     this.resyncOnly(this.present);
   }
 
+  /** The position does not name tables. So if it tells of a request that the record had missed, any may be owed rows. */
+  protected override inheritResync({ resync }: TurnPosition): void {
+    const { record, present } = this;
+    const { lastResync = '', knownResync = lastResync } = record;
+    if (resync > lastResync) record.lastResync = resync;
+    this.resyncOnly(resync > knownResync ? present : present.filter((table) => table.record.existing));
+  }
+
   resyncOnly(tables: readonly MirroredTable[]): void {
     for (const table of tables) table.unsettle();
     this.read(tables);
@@ -147,6 +156,7 @@ export class MirrorReader extends TableReader {
   /** Asks for another pass over the rows of these tables, and stores all that has changed. */
   read(tables: readonly MirroredTable[]): void {
     if (!this.existingRows) for (const table of this.present) table.progress = undefined;
+    if (tables.some(({ isWhole }) => isWhole)) this.nameResync();
     const first = tables.length > 0 ? nextSnapshotId(this.context.state, tables.length) : 0;
     for (const [index, table] of tables.entries()) {
       table.update({ existing: { snapshot: first + index, id: randomUUID() }, isOwed: false });

@@ -3,7 +3,6 @@ import { errorFields } from '../../base/log.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { pause } from '../../base/waiting.js';
 import type { InputContext, InputSession, InputSink, Remaining } from '../../plugin/input.js';
-import { STREAM } from '../input/changes-session.js';
 import { notCapturing } from '../readers/table-reader.js';
 import { MirrorCursor } from './mirror-cursor.js';
 import type { MirrorReader } from './mirror-reader.js';
@@ -58,6 +57,7 @@ export class MirrorSession implements InputSession {
     // Not awaited: the end may lie beyond a full journal, which only reading frees.
     if (!follow) this.#findEnd().then(wake, fail);
     try {
+      await cursor.begin(sink, this.#context);
       while (!signal.aborted && cursor.isOpen) {
         if (this.#failure) throw this.#failure.error;
         if (this.#hasEnded) {
@@ -96,12 +96,11 @@ export class MirrorSession implements InputSession {
     const step = await cursor.step();
     const isPartial = cursor.unfinished !== undefined;
     if (step || isPartial !== this.#isPartial) {
-      const moves = step ? [{ stream: STREAM, from: step.from, to: step.to }] : [];
       this.#isPartial = isPartial;
       await sink.deliver({
         content: { kind: 'mirror', tables },
         ...counts,
-        moves,
+        moves: step?.moves ?? [],
         isPartial,
         committed: step?.committed,
       });

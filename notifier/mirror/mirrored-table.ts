@@ -60,6 +60,10 @@ export class MirroredTable {
     return tableLabel(this.record.table);
   }
 
+  get isWhole(): boolean {
+    return !this.record.existing && !this.record.isOwed;
+  }
+
   get isRestless(): boolean {
     return this.#passes >= PROMPT_PASSES;
   }

@@ -11,7 +11,7 @@ import { tableLabel } from '../../plugin/table.js';
 import { entrySchema } from '../config/entry-schema.js';
 import { readFilter } from '../config/read-filter.js';
 import type { ConnectionsConfig } from '../config/types.js';
-import { STREAM } from '../input/changes-session.js';
+import { STREAM } from '../readers/reader-session.js';
 import type { TableReaders } from '../readers/table-readers.js';
 import type { MirrorReader } from './mirror-reader.js';
 import { isPattern, type MirrorSource, type TableRule } from './mirror-source.js';

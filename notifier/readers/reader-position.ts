@@ -13,7 +13,26 @@ export interface ReaderPosition {
   /** The number of the first change that has not been taken. */
   readonly next: number;
   readonly mark: string;
+  readonly turn?: TurnPosition | undefined;
 }
+
+/** What a leader of a failover group adds for the next. A single host passes over it, and checks the rest as ever. */
+export interface TurnPosition {
+  /** Numbers compare only within one turn. */
+  readonly id: string;
+  readonly term: number;
+  readonly reader: string;
+  /** The mark of the last change taken, or else an id that sorts just before the first that is wanted. */
+  readonly after: string;
+  /** The reader's `lastResync`, how far the target has got with that, and the pages of its ledger that it holds. */
+  readonly resync: string;
+  readonly stage: 'none' | 'owed' | 'begun';
+  readonly pages: number;
+  readonly pageBytes: number;
+}
+
+/** The mark of a position before which nothing was taken. */
+export const NO_MARK = '-';
 
 export function markOf(stamp: ChangeStamp): string {
   return `${changeIdOf(stamp)}@${stamp.transaction.committedAtMs}`;
@@ -30,13 +49,17 @@ export function isUpTo(stamp: ChangeStamp, mark: string): boolean {
   return changeIdOf(stamp).slice(EPOCH_DIGITS) <= mark.slice(EPOCH_DIGITS, at);
 }
 
-export function formatPosition({ journal, next, mark }: ReaderPosition): string {
-  return `${FORMAT} ${journal} ${next} ${mark}`;
+export function formatPosition({ journal, next, mark, turn }: ReaderPosition): string {
+  const position = `${FORMAT} ${journal} ${next} ${mark}`;
+  if (!turn) return position;
+  const { id, term, reader, after, resync, stage, pages, pageBytes } = turn;
+  return [position, id, term, reader, after, resync, stage, pages, pageBytes].join(' ');
 }
 
 /** Returns nothing for text that is no position. */
 export function parsePosition(text: string): ReaderPosition | undefined {
-  const [format, journal = '', next = '', mark = ''] = text.split(' ');
+  const [format, journal = '', next = '', mark = '', ...rest] = text.split(' ');
+  const [id, term, reader = '', after = '', resync = '', stage, pages, bytes] = rest;
   if (Number(format) > FORMAT) {
     throw new NotifyError({
       code: 'CHANGES_POSITION_NEWER',
@@ -44,5 +67,9 @@ export function parsePosition(text: string): ReaderPosition | undefined {
       remedy: 'Run the newer version. Nothing was changed.',
     });
   }
-  return /^\d{1,15}$/.test(next) ? { journal, next: Number(next), mark } : undefined;
+  if (!/^\d{1,15}$/.test(next)) return undefined;
+  const position = { journal, next: Number(next), mark };
+  if (!id || (stage !== 'none' && stage !== 'owed' && stage !== 'begun')) return position;
+  const numbers = { term: Number(term), pages: Number(pages), pageBytes: Number(bytes) };
+  return { ...position, turn: { id, reader, after, resync, stage, ...numbers } };
 }

@@ -20,6 +20,17 @@ export interface ReaderTerms {
   readonly target?: string;
 }
 
+/** Changes that a new leader reads again, though the reader's target has them. */
+export interface Replay {
+  /** The mark or id of the last. */
+  readonly after: string;
+  /** Whether that very change has yet to come. If it never does, the database has lost it. */
+  isAwaited?: boolean;
+}
+
+/** The `start` of a snapshot that goes on with one which a former leader began. */
+export const CONTINUED = -1;
+
 /** What the state folder keeps of a reader. */
 export interface ReaderRecord {
   readonly source: number;
@@ -47,7 +58,8 @@ export interface ReaderRecord {
    * `ledger` counts the rows that it has meanwhile, if it appends.
    */
   existing?: { readonly snapshot: number; readonly start?: number; readonly ledger?: number | undefined } | undefined;
-  /** In a group: tells this reader from an earlier one of its name, and hides the rows in its ledger from the target. */
+  replay?: Replay | undefined;
+  /** Tells it from an earlier reader of its name. In a group, it also hides the rows in its ledger from the target. */
   salt?: string | undefined;
   /** In a group: names its latest request for existing rows. Later names sort higher, whoever led. */
   lastResync?: string | undefined;

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { NotifyError } from '../../base/notify-error.js';
 import { pause, unlessAborted, within } from '../../base/waiting.js';
 import type { DatabaseConfig } from '../../plugin/connection.js';
@@ -90,7 +91,7 @@ export class ReaderRegistry implements TableReaders {
     }
     stored?.drop();
     const record = { source: journal.id, table: { schema: '', name: '*' }, request: '', terms, gapsFrom: 0 };
-    return this.#add(name, { ...record, cursor: journal.head, mirrorFormat: MIRROR_FORMAT }) as MirrorReader;
+    return this.#create(name, { ...record, cursor: journal.head, mirrorFormat: MIRROR_FORMAT }) as MirrorReader;
   }
 
   async attach(name: string, request: ReaderRequest, signal: AbortSignal): Promise<TableReader> {
@@ -138,7 +139,7 @@ export class ReaderRegistry implements TableReaders {
     }
     stored?.drop();
     const table = { schema: shape.schema, name: shape.name };
-    const reader = this.#add(name, {
+    const reader = this.#create(name, {
       source: journal.id,
       table,
       request,
@@ -166,6 +167,10 @@ export class ReaderRegistry implements TableReaders {
   /** An entry is looked up afresh, since a job that is stopped does not hear that it was edited. */
   #databaseOf({ database, isDeclared }: MirrorRequest): DatabaseConfig | undefined {
     return isDeclared ? this.#context.declared().find(({ name }) => name === database.name) : database;
+  }
+
+  #create(name: string, record: ReaderRecord): TableReader {
+    return this.#add(name, { ...record, salt: randomUUID() });
   }
 
   #add(name: string, record: ReaderRecord): TableReader {

@@ -1,18 +1,25 @@
 import type { NotifyError } from '../../base/notify-error.js';
+import type { Move } from '../../plugin/chunk.js';
+import type { InputContext, InputSink } from '../../plugin/input.js';
 import { tableKey } from '../../plugin/table.js';
 import type { BatchReader, Change, ChangeStamp } from '../journal/batch-reader.js';
 import { JournalCursor, stampOf } from '../journal/journal-cursor.js';
 import { RowLedger } from '../snapshots/row-ledger.js';
-import { isUpTo, markOf, parsePosition } from './reader-position.js';
+import { isUpTo, markOf, NO_MARK, parsePosition } from './reader-position.js';
+import { CONTINUED } from './reader-record.js';
+import { hasChange, idBefore } from './succession.js';
 import type { Listener, TableReader } from './table-reader.js';
+import { TurnSession } from './turn-session.js';
+
+/** The name of a job's position. */
+export const STREAM = 'changes';
 
 /** How many records of others are passed over before the event loop gets a turn. */
 const MAX_PASSED = 20_000;
 
 /** A step of the position, to be committed with what was taken. */
 export interface Step {
-  readonly from: string | undefined;
-  readonly to: string;
+  readonly moves: readonly Move[];
   committed(): void;
 }
 
@@ -29,6 +36,9 @@ export class ReaderSession implements Listener {
   readonly #tableKey: string;
   readonly #isOurShape = new Map<number, boolean>();
   readonly #openedAt: string | undefined;
+  readonly #turn: TurnSession | undefined;
+  readonly #closed = new AbortController();
+  #hasTaken: boolean;
   #ledger: RowLedger | undefined;
   #position: string | undefined;
   /** The record before the cursor, while it has been seen and not taken. */
@@ -45,6 +55,8 @@ export class ReaderSession implements Listener {
     this.#reader = reader;
     this.#position = position;
     this.#openedAt = position;
+    this.#hasTaken = position !== undefined && parsePosition(position)?.mark !== NO_MARK;
+    this.#turn = reader.context.state.lead && new TurnSession(reader, position);
     this.#endedSnapshot = reader.committedSnapshot();
     this.#cursor = new JournalCursor(reader.journal, reader.record.cursor);
     this.#tableKey = tableKey(reader.record.table);
@@ -74,14 +86,45 @@ export class ReaderSession implements Listener {
     return this.#isBeforeExisting(this.next);
   }
 
+  /** Whether its snapshot goes on with one whose start the target has had. */
+  get isContinued(): boolean {
+    return this.#reader.record.existing?.start === CONTINUED;
+  }
+
   /** What the next record must be entered in. A target that may sweep counts only the rows since the snapshot's start. */
   get ledger(): RowLedger | undefined {
     const { record, context } = this.#reader;
     const id = record.existing?.ledger;
     if (id === undefined || (!record.terms.onlyAppends && this.precedesExisting)) return undefined;
-    if (this.#ledger?.id !== id)
-      this.#ledger = new RowLedger(context.state, id, parsePosition(this.#openedAt ?? '')?.next ?? 0);
+    if (this.#ledger?.id !== id) {
+      const salt = this.#turn && (record.salt ?? '');
+      this.#ledger = new RowLedger(context.state, id, parsePosition(this.#openedAt ?? '')?.next ?? 0, salt);
+    }
     return this.#ledger;
+  }
+
+  /** Call it before reading. A new leader first commits a position of its own, from which no former one can go on. */
+  async begin(sink: InputSink, context: InputContext): Promise<void> {
+    const [reader, turn] = [this.#reader, this.#turn];
+    if (turn) turn.maxPageBytes = context.maxPositionBytes ?? Infinity;
+    if (turn?.isNew) {
+      const { ledger } = this;
+      if (ledger && !(await turn.restore(ledger, context)))
+        reader.loseRows('its target does not say which of the existing rows it has');
+      await sink.deliver(this.#stepTo(this.next, parsePosition(this.#position ?? '')?.mark ?? NO_MARK));
+      await sink.flush();
+    }
+    void turn?.findReplayEnd(this, this.#closed.signal);
+  }
+
+  get isUntidy(): boolean {
+    return this.#turn?.hasStalePages === true;
+  }
+
+  /** Takes a ledger that is no longer needed out of the target. Call it between chunks. */
+  async tidy(sink: InputSink, context: InputContext): Promise<void> {
+    await sink.flush();
+    await this.#turn?.forgetPages(context);
   }
 
   /** Gives up the next record, for which the existing rows must then make up. */
@@ -94,15 +137,21 @@ export class ReaderSession implements Listener {
   /** The reader's next record, which stays the next until it is taken. Nothing if none was found before `end` yet. */
   peek(end: number): Change | undefined {
     const cursor = this.#cursor;
-    const { cursor: oldest } = this.#reader.record;
+    const { record } = this.#reader;
+    const { cursor: oldest } = record;
     if (this.next < oldest) {
       this.#seen = undefined;
       cursor.seek(oldest);
     }
     for (let passed = 0; !this.#seen && cursor.position < end && passed < MAX_PASSED; passed++) {
       const change = cursor.next();
+      if (record.replay && !change.isOfSnapshot && change.kind !== 'gap') {
+        if (hasChange(record.replay, change)) continue;
+        this.#reader.endReplay();
+      }
       if (this.isOurs(change, cursor.position - 1)) this.#seen = change;
     }
+    this.#endReplayIfDue();
     if (!this.#seen) this.#passOthers();
     return this.#seen;
   }
@@ -112,6 +161,10 @@ export class ReaderSession implements Listener {
     if (!change) return;
     if (change.kind === 'snapshotEnd' && change.shapeId === 0) this.#endedSnapshot = change.snapshot;
     this.#taken = { next: this.#cursor.position, stamp: stampOf(change) };
+    if (this.#turn && !change.isOfSnapshot) this.#turn.passed(this.#taken.stamp);
+    // The changes before a job's first snapshot may have been passed over.
+    else if (!this.#hasTaken) this.#turn?.passed(idBefore(this.#reader.journal, this.#cursor.position));
+    this.#hasTaken = true;
     this.#seen = undefined;
   }
 
@@ -128,8 +181,17 @@ export class ReaderSession implements Listener {
       await reader.context.state.sync();
       this.#flushedHead = head;
     }
+    return this.#stepTo(next, markOf(stamp));
+  }
+
+  #stepTo(next: number, mark: string): Step {
+    const reader = this.#reader;
+    const { existing } = reader.record;
+    reader.checkLead();
+    const stage = !this.awaitsExisting ? 'none' : next > (existing?.start ?? Infinity) ? 'begun' : 'owed';
+    const shared = this.#turn?.step(stage, this.#ledger?.id === existing?.ledger ? this.#ledger : undefined);
     const from = this.#position;
-    const to = reader.positionAt(next, markOf(stamp));
+    const to = reader.positionAt(next, mark, shared?.turn);
     this.#position = to;
     this.#taken = undefined;
     this.#uncommittedSteps++;
@@ -139,11 +201,12 @@ export class ReaderSession implements Listener {
       reader.committed(to, next);
       this.#passOthers();
     };
-    return { from, to, committed };
+    return { moves: [{ stream: STREAM, from, to }, ...(shared?.moves ?? [])], committed };
   }
 
   /** Resolves when there may be something new, and at least every few seconds. */
   idle(): Promise<void> {
+    this.#endReplayIfDue();
     return new Promise((resolve) => {
       this.#wake = resolve;
     });
@@ -159,12 +222,13 @@ export class ReaderSession implements Listener {
   }
 
   close(): void {
+    this.#closed.abort();
     if (this.#reader.listener === this) this.#reader.listener = undefined;
     this.wake();
   }
 
-  get #hasTaken(): boolean {
-    return this.#position !== undefined || this.#taken !== undefined;
+  #endReplayIfDue(): void {
+    if (this.#reader.record.replay && this.next >= (this.#turn?.replayEnd ?? Infinity)) this.#reader.endReplay();
   }
 
   #isBeforeExisting(change: number): boolean {
@@ -193,7 +257,7 @@ export class ReaderSession implements Listener {
     if (change.isOfSnapshot) {
       const { snapshot } = change;
       if (snapshot !== record.existing?.snapshot) return false;
-      if (kind !== 'snapshotStart' || shapeId !== 0) return true;
+      if (kind !== 'snapshotStart' || shapeId !== 0 || this.isContinued) return true;
       record.existing = { ...record.existing, start: number };
       this.#isPassing = false;
       this.#reader.store();

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Log } from '../../base/log.js';
 import { type ErrorDetails, NotifyError } from '../../base/notify-error.js';
 import { type TableName, type TableShape, tableLabel } from '../../plugin/table.js';
+import { fenced } from '../../plugin/target.js';
 import type { Capture } from '../capture/capture.js';
 import type { GapLog } from '../capture/gap-log.js';
 import type { Journal } from '../journal/journal.js';
@@ -9,8 +10,16 @@ import { stampAt } from '../journal/journal-cursor.js';
 import { meaningOf } from '../routes/meaning.js';
 import { nextSnapshotId, Snapshot, type SnapshotConsumer } from '../snapshots/snapshot.js';
 import type { StateStore } from '../state/state-store.js';
-import { formatPosition, markOf, parsePosition } from './reader-position.js';
-import type { ReaderRecord, ReaderTerms } from './reader-record.js';
+import {
+  formatPosition,
+  markOf,
+  NO_MARK,
+  parsePosition,
+  type ReaderPosition,
+  type TurnPosition,
+} from './reader-position.js';
+import { CONTINUED, type ReaderRecord, type ReaderTerms } from './reader-record.js';
+import { idBefore, isBehind, readerIdOf, replayOf } from './succession.js';
 
 /** Existing rows run ahead of the target's commits only while the journal holds less than this share of its limit. */
 const CROWDED_SHARE = 0.25;
@@ -32,6 +41,7 @@ export class TableReader {
   readonly record: ReaderRecord;
   readonly journal: Journal;
   readonly context: ReaderContext;
+  readonly turnId = randomUUID().slice(-12);
   listener: Listener | undefined;
   /** Why its job could not take the change that it last tried, if that is down to the table's columns. */
   mismatch: NotifyError | undefined;
@@ -66,6 +76,11 @@ export class TableReader {
     return capture?.problem.error ?? capture?.tables.get(this.record.table)?.problem.error;
   }
 
+  /** A snapshot must start after the changes that are passed over, since its chunks count on their being sent. */
+  protected get takesRows(): boolean {
+    return this.listener !== undefined && !this.record.replay;
+  }
+
   get captured(): TableName[] {
     return [this.record.table];
   }
@@ -79,7 +94,7 @@ export class TableReader {
       ...this.consumerOf(snapshot, record.table),
       isJob: true,
       ledger: record.existing?.ledger,
-      isListening: () => this.listener !== undefined && isWaiting(),
+      isListening: () => this.takesRows && isWaiting(),
       failed: (error) => this.listener?.fail(error),
       release: () => {
         if (isWaiting()) record.existing = undefined;
@@ -109,36 +124,112 @@ export class TableReader {
     return progress?.isRead && record.cursor >= progress.head ? id : undefined;
   }
 
-  positionAt(next: number, mark: string): string {
-    return formatPosition({ journal: this.#journalName, next, mark });
+  positionAt(
+    next: number,
+    mark: string,
+    reached?: Pick<TurnPosition, 'after' | 'stage' | 'pages' | 'pageBytes'>,
+  ): string {
+    const { record, turnId: id } = this;
+    const term = this.context.state.lead?.term ?? 0;
+    const turn = reached && { ...reached, id, term, reader: readerIdOf(record), resync: record.lastResync ?? '' };
+    return formatPosition({ journal: this.#journalName, next, mark, turn });
+  }
+
+  /** While this holds, no later leader has moved the position that was read before. */
+  checkLead(): void {
+    if (this.context.state.lead?.isHeld() === false) throw fenced();
   }
 
   /** Goes on from what the target holds. A position that this journal cannot vouch for is a gap. */
   resume(position: string | undefined): void {
-    const { record, journal } = this;
-    if (position === record.position) return;
+    const { record, context } = this;
+    this.checkLead();
+    const isKnown = position === record.position;
+    if (isKnown && (position === undefined || !context.state.lead)) return;
     const parsed = position === undefined ? undefined : parsePosition(position);
-    const isKept = parsed?.journal === this.#journalName && parsed.next > record.cursor && parsed.next <= journal.head;
+    const known = parsePosition(record.position ?? '');
     record.position = position;
-    if (isKept && markOf(stampAt(journal, parsed.next - 1)) === parsed.mark) {
-      record.cursor = parsed.next;
-      this.#isDirty = true;
-      return;
+    this.#isDirty = true;
+    if (parsed?.journal === this.#journalName) {
+      if (context.state.lead ? this.#succeed(parsed, known, isKnown) : this.#goOn(parsed)) return;
     }
+    record.replay = undefined;
     if (position === undefined) {
       this.miss('its target no longer holds its position', record.terms.includesExisting);
       return;
     }
     record.heldThrough = this.resyncsUnasked ? undefined : parsed?.mark;
-    // The target has rows, and nothing says which.
-    if (record.terms.onlyAppends) record.existing = undefined;
-    this.miss(
+    this.loseRows(
       'the position in its target does not fit the journal, as after a lost or restored state folder or target',
     );
   }
 
+  /** The target has rows, and nothing says which. */
+  loseRows(cause: string): void {
+    if (this.record.terms.onlyAppends) this.record.existing = undefined;
+    this.miss(cause);
+  }
+
+  #goOn({ next, mark }: ReaderPosition): boolean {
+    const { record, journal } = this;
+    if (next <= record.cursor || next > journal.head || markOf(stampAt(journal, next - 1)) !== mark) return false;
+    record.cursor = next;
+    return true;
+  }
+
+  /** The same in a failover group. */
+  #succeed(position: ReaderPosition, known: ReaderPosition | undefined, isKnown: boolean): boolean {
+    const { record } = this;
+    const { turn } = position;
+    // A single host stored it, whose ledger was not made to be shared.
+    if (!turn) return (isKnown || this.#goOn(position)) && !(record.existing && record.terms.appends);
+    if (isBehind(position, known)) return false;
+    if (turn.id === this.turnId) {
+      record.knownResync = undefined;
+      this.pass(position.next);
+      return true;
+    }
+    // The group's record does not go back to the start of the reader that stored it.
+    if (turn.reader !== readerIdOf(record)) return position.mark === NO_MARK && record.terms.includesExisting;
+    record.replay = replayOf(turn, known, record);
+    this.inheritResync(turn);
+    this.store();
+    return true;
+  }
+
+  /** Of the request that the record knows and the one that the target knows, the later counts. */
+  protected inheritResync({ resync, stage }: TurnPosition): void {
+    const { record } = this;
+    const { lastResync = '', knownResync = lastResync, terms } = record;
+    // An edit that the record had missed has just asked again for what the former leader did about it.
+    const isTargets = resync >= lastResync || (terms.onlyAppends && resync > knownResync);
+    if (isTargets ? stage === 'none' : !record.existing) record.existing = undefined;
+    else this.resync();
+    record.lastResync = isTargets ? resync : lastResync;
+    if (record.existing && isTargets && stage === 'begun' && terms.appends)
+      record.existing = { ...record.existing, start: CONTINUED };
+  }
+
+  /** In a group, makes the next position tell later leaders that existing rows were asked for. */
+  nameResync(): void {
+    const { state } = this.context;
+    if (!state.lead) return;
+    const order = [state.lead.term, nextSnapshotId(state)].map((part) => part.toString(16).padStart(12, '0'));
+    this.record.lastResync = order.join('') + this.turnId;
+  }
+
+  endReplay(): void {
+    const { record, context } = this;
+    const isLost = record.replay?.isAwaited;
+    record.replay = undefined;
+    this.#isDirty = true;
+    if (isLost) this.miss('the database no longer has the last change that its target has');
+    context.notifyProgress();
+  }
+
   committed(position: string, next: number): void {
     this.record.position = position;
+    this.record.knownResync = undefined;
     this.#isDirty = true;
     this.#isSkipping = false;
     this.pass(next);
@@ -210,6 +301,7 @@ export class TableReader {
     if (record.terms.includesExisting) {
       const snapshot = nextSnapshotId(context.state);
       record.existing = { snapshot, ledger: ledger ?? (record.terms.appends ? snapshot : undefined) };
+      if (ledger === undefined) this.nameResync();
     }
     this.store();
     context.notifyProgress();
@@ -254,11 +346,23 @@ export class TableReader {
 
   /** Goes on from `next`, and gives the position that the target must hold from now on. */
   moveTo(next: number, sendsExisting: boolean): string {
-    const position = this.positionAt(next, randomUUID());
-    Object.assign(this.record, { position, cursor: next, gapsFrom: next, existing: undefined, heldThrough: undefined });
-    if (sendsExisting) this.resync();
-    else this.store();
-    return position;
+    const { record, journal, context } = this;
+    Object.assign(record, {
+      cursor: next,
+      gapsFrom: next,
+      existing: undefined,
+      replay: undefined,
+      heldThrough: undefined,
+    });
+    const stage = sendsExisting ? 'owed' : 'none';
+    context.state.writeDurably(() => {
+      if (sendsExisting) this.resync();
+      const reached =
+        context.state.lead && ({ after: idBefore(journal, next), stage, pages: 0, pageBytes: 0 } as const);
+      record.position = this.positionAt(next, randomUUID(), reached);
+      this.store();
+    });
+    return record.position as string;
   }
 
   /** For a reader that has committed nothing yet: it starts at `next`, if that is earlier. The journal must have it. */

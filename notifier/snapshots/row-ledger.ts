@@ -18,6 +18,10 @@ const DIGEST_LENGTH = 22;
 const RESTARTED = 'restarted';
 const TRUNCATED = 'truncated';
 
+/** A page has the entries that changed, each as a digest, a mark and a count. Redshift stores up to 64 KiB of text. */
+const KEY_LENGTH = 16;
+const PAGE_ENTRIES = 2000;
+
 const Mark = { none: 0, written: 1, inDoubt: 2 } as const;
 
 /** `held` is how many such rows the job has, and `passed` how many of them this pass of the reading cannot meet again. */
@@ -60,39 +64,47 @@ export function identifier(shape: TableShape): Identify {
 export class RowLedger {
   readonly id: number;
   readonly #sql: ReturnType<typeof prepare>;
+  readonly #state: StateStore;
+  readonly #salt: string | undefined;
+  readonly #unshared: string[] = [];
   #restartedAt = -1;
   #isTruncated: boolean;
 
-  /** Forgets what the records from `next` on did. */
-  constructor(state: StateStore, id: number, next: number) {
+  /** Forgets what the records from `next` on did. With a `salt` it also makes pages, which show nothing of a row. */
+  constructor(state: StateStore, id: number, next: number, salt?: string) {
     this.id = id;
+    this.#state = state;
+    this.#salt = salt;
     this.#sql = prepare(state, id);
     state.write(() => this.#sql.rollBack.run(next));
     [this.#restartedAt] = this.#get(RESTARTED);
-    this.#isTruncated = this.#get(TRUNCATED) !== NO_ENTRY;
+    this.#isTruncated = this.#get(this.#keyOf(TRUNCATED)) !== NO_ENTRY;
   }
 
   /** The reading has come to this row. Says whether the job lacks it. */
   meet(identity: string, change: number): boolean {
     if (this.#isTruncated) return false;
-    const [, held, passed, mark] = this.#get(identity);
+    const key = this.#keyOf(identity);
+    const [, held, passed, mark] = this.#get(key);
     const isNew = passed >= held;
     const isInDoubt = !isNew && mark === Mark.written;
-    this.#sql.put.run(identity, change, isNew ? held + 1 : held, passed + 1, isInDoubt ? Mark.inDoubt : mark);
+    this.#put(key, [change, isNew ? held + 1 : held, passed + 1, isInDoubt ? Mark.inDoubt : mark], isNew || isInDoubt);
     return isNew;
   }
 
   add(identity: string, change: number, count = 1): void {
     if (this.#isTruncated) return;
-    const [, held, passed, mark] = this.#get(identity);
-    this.#sql.put.run(identity, change, held + count, passed, Math.max(mark, Mark.written));
+    const key = this.#keyOf(identity);
+    const [, held, passed, mark] = this.#get(key);
+    this.#put(key, [change, held + count, passed, Math.max(mark, Mark.written)]);
   }
 
   /** Says whether the job had the row. */
   remove(identity: string, change: number): boolean {
     if (this.#isTruncated) return true;
-    const [, held, passed] = this.#get(identity);
-    this.#sql.put.run(identity, change, Math.max(0, held - 1), Math.max(0, passed - 1), Mark.inDoubt);
+    const key = this.#keyOf(identity);
+    const [, held, passed] = this.#get(key);
+    this.#put(key, [change, Math.max(0, held - 1), Math.max(0, passed - 1), Mark.inDoubt]);
     return held > 0;
   }
 
@@ -104,17 +116,51 @@ export class RowLedger {
 
   /** From here on, every row of the table comes as a change. */
   truncate(change: number): void {
-    this.#sql.put.run(TRUNCATED, change, 0, 0, Mark.none);
+    this.#put(this.#keyOf(TRUNCATED), [change, 0, 0, Mark.none]);
     this.#isTruncated = true;
   }
 
   /** How many the job has of each row of which the table may have more, unless it has a key. */
-  doubts(): Map<string, number> {
-    return new Map(this.#isTruncated ? [] : this.#sql.doubts.all());
+  doubts(): Pick<ReadonlyMap<string, number>, 'size' | 'get'> {
+    const held = new Map(this.#isTruncated ? [] : this.#sql.doubts.all());
+    return { size: held.size, get: (identity) => held.get(this.#keyOf(identity)) };
   }
 
-  #get(identity: string): Entry {
-    const entry = this.#sql.latest.get(identity) ?? NO_ENTRY;
+  /** What has changed since the last call. All pages together say which rows the job has, but not which were passed. */
+  takePages(): string[] {
+    const pages = [];
+    while (this.#unshared.length > 0) pages.push(this.#unshared.splice(0, PAGE_ENTRIES).join(' '));
+    return pages;
+  }
+
+  /** Takes another ledger's pages, in order. The reading must then start from the first row. */
+  restore(page: string): void {
+    this.#state.write(() => {
+      for (const entry of page.split(' '))
+        this.#sql.put.run(
+          entry.slice(0, KEY_LENGTH),
+          -1,
+          Number(entry.slice(KEY_LENGTH + 1)),
+          0,
+          Number(entry[KEY_LENGTH]),
+        );
+    });
+    this.#isTruncated = this.#get(this.#keyOf(TRUNCATED)) !== NO_ENTRY;
+  }
+
+  #keyOf(identity: string): string {
+    return this.#salt === undefined
+      ? identity
+      : hash('sha256', this.#salt + identity, 'base64url').slice(0, KEY_LENGTH);
+  }
+
+  #put(key: string, [change, held, passed, mark]: Entry, isNews = true): void {
+    this.#sql.put.run(key, change, held, passed, mark);
+    if (isNews && this.#salt !== undefined) this.#unshared.push(`${key}${mark}${held}`);
+  }
+
+  #get(key: string): Entry {
+    const entry = this.#sql.latest.get(key) ?? NO_ENTRY;
     const [change, held, , mark] = entry;
     return entry === NO_ENTRY || change >= this.#restartedAt ? entry : [change, held, 0, mark];
   }

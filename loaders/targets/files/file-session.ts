@@ -77,14 +77,31 @@ export class FileSession implements TargetSession {
     return explainingScratch(() => this.#files.reject(this.#parts.job, rejects));
   }
 
+  get maxPositionBytes(): number {
+    return 32 * 2 ** 20;
+  }
+
   commit(moves: readonly Move[], tallies?: Tallies): Promise<void> {
+    return this.#commit(moves, tallies);
+  }
+
+  /** A manifest does not say when a position last moved, so only a time in the future forgets any. */
+  async forgetPositions(prefixes: readonly string[], beforeMs: number): Promise<void> {
+    const old = this.#entry.positions.filter(([stream]) => prefixes.some((prefix) => stream.startsWith(prefix)));
+    if (beforeMs > Date.now()) await this.#commit(old.map(([stream, from]) => ({ stream, from })));
+  }
+
+  #commit(moves: readonly (Omit<Move, 'to'> & { readonly to?: string })[], tallies?: Tallies): Promise<void> {
     return explainingScratch(async () => {
       const { log, table, job } = this.#parts;
       const entry = this.#entry;
       const positions = new Map(entry.positions);
       if (moves.some(({ stream, from }) => positions.get(stream) !== from)) throw fenced();
       if (moves.length === 0 && this.#beganAtMs === undefined && this.#files.isEmpty && !tallies?.size) return;
-      for (const { stream, to } of moves) positions.set(stream, to);
+      for (const { stream, to } of moves) {
+        if (to === undefined) positions.delete(stream);
+        else positions.set(stream, to);
+      }
       await this.#files.finish();
       let base = await this.#catchUp(this.#base);
       const files = await this.#files.stage(log, job, base.number + 1);

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import Database from 'better-sqlite3';
 import { createProject } from '../../support/host.js';
@@ -91,3 +92,39 @@ export async function expectCopy(host, source, target, where = '1 = 1') {
 }
 
 export const gapsOf = (host) => host.logs.filter(({ msg, job }) => msg === 'gap' && job).map(({ error }) => error.code);
+
+export const logOf = (table, keys = {}) =>
+  copyJob(
+    { on_truncate: undefined, includedFields: ['id', 'total'], task: { batch_size: { interval_ms: 250 } }, ...keys },
+    { table, mode: 'insert' },
+  );
+export const logTable = (name) =>
+  `CREATE TABLE ${name} (id integer, total integer, _operation text, _change_id text UNIQUE)`;
+
+/** What a log leaves. It fails at a row that comes twice, and at a change to a row that is not there. */
+export function replay(target, table, isKeyed) {
+  const rows = new Map();
+  for (const [id, total, operation] of target.rows(`SELECT id, total, _operation FROM ${table} ORDER BY _change_id`)) {
+    const key = isKeyed ? id : `${id} ${total}`;
+    const equals = rows.get(key) ?? [];
+    if (operation !== 'insert') assert.ok(equals.pop(), `${table}: ${operation} of ${key}, which is not there`);
+    if (operation !== 'delete') equals.push([id, total]);
+    assert.ok(!isKeyed || equals.length < 2, `${table}: ${key} came twice`);
+    rows.set(key, equals);
+  }
+  return [...rows.values()].flat().sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+}
+
+/** Calls `write` again and again, until the function that it returns is called. */
+export function keepWriting(t, write, everyMs = 12) {
+  let isOver = false;
+  const writing = (async () => {
+    for (let count = 1; !isOver; count++) await Promise.all([write(count), sleep(everyMs)]);
+  })();
+  const stop = () => {
+    isOver = true;
+    return writing;
+  };
+  t.signal.addEventListener('abort', () => stop().catch(() => {}));
+  return stop;
+}

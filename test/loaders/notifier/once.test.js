@@ -1,53 +1,29 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { startPostgres } from '../../support/postgres.js';
 import { needs } from '../../support/programs.js';
 import { createRandom } from '../../support/random.js';
-import { copyJob, createSite, expectRows, gapsOf, ITEMS, insertRange } from './databases.js';
+import {
+  copyJob,
+  createSite,
+  expectRows,
+  gapsOf,
+  ITEMS,
+  insertRange,
+  keepWriting,
+  logOf,
+  logTable,
+  replay,
+} from './databases.js';
 
 const ROWS = 6000;
 /** Wide enough for a table to take several chunks. */
 const NOTE = `'${'x'.repeat(600)}'`;
-const logOf = (table, keys = {}) =>
-  copyJob(
-    { on_truncate: undefined, includedFields: ['id', 'total'], task: { batch_size: { interval_ms: 250 } }, ...keys },
-    { table, mode: 'insert' },
-  );
-const logTable = (name) => `CREATE TABLE ${name} (id integer, total integer, _operation text, _change_id text UNIQUE)`;
 const ingestion = (name, options = '', rest = '') =>
   `CREATE JOB ${name} EXCLUDE_COLUMNS = ('note') COMMIT_INTERVAL = 1 SECOND ${options}
    AS COPY FROM DBNOTIFY source TABLE = 'items' INTO target.main.${name} ${rest};`;
-
-/** What a log leaves. It fails at a row that comes twice, and at a change to a row that is not there. */
-function replay(target, table, isKeyed) {
-  const rows = new Map();
-  for (const [id, total, operation] of target.rows(`SELECT id, total, _operation FROM ${table} ORDER BY _change_id`)) {
-    const key = isKeyed ? id : `${id} ${total}`;
-    const equals = rows.get(key) ?? [];
-    if (operation !== 'insert') assert.ok(equals.pop(), `${table}: ${operation} of ${key}, which is not there`);
-    if (operation !== 'delete') equals.push([id, total]);
-    assert.ok(!isKeyed || equals.length < 2, `${table}: ${key} came twice`);
-    rows.set(key, equals);
-  }
-  return [...rows.values()].flat().sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-}
-
-/** Calls `write` again and again, until the function that it returns is called. */
-function keepWriting(t, write) {
-  let isOver = false;
-  const writing = (async () => {
-    for (let count = 1; !isOver; count++) await Promise.all([write(count), sleep(12)]);
-  })();
-  const stop = () => {
-    isOver = true;
-    return writing;
-  };
-  t.signal.addEventListener('abort', () => stop().catch(() => {}));
-  return stop;
-}
 
 async function load(site, path = join(site.configDir, 'loaders')) {
   const { status, stdout, stderr } = await site.command(['load', path]);
