@@ -6,6 +6,7 @@ import { matchName } from '../base/match-name.js';
 import { NotifyError } from '../base/notify-error.js';
 import { ConnectionsFile } from '../host/config/connections-file.js';
 import { CONNECTIONS_FILE, readConfigFolder } from '../host/config/read-config-folder.js';
+import { detachGroup } from '../host/group/detach-group.js';
 import { STATE_FILE } from '../host/state/layout.js';
 import { openState } from '../host/state/open-state.js';
 import { DETACHED, DETACHED_KEY, DetachedTables } from '../notifier/capture/detached-tables.js';
@@ -44,12 +45,13 @@ export async function detach(given: string, options: FolderOptions & { takeOver?
     const hasFile = existsSync(join(configDir, CONNECTIONS_FILE));
     // Reading sets the level of the logger that it is given, which would switch `log` on.
     const silent = pino({ enabled: false });
-    const declared = hasFile ? (await ConnectionsFile.read(connections, plugins, silent)).config.databases : [];
+    const config = hasFile ? (await ConnectionsFile.read(connections, plugins, silent)).config : undefined;
+    const declared = config?.databases ?? [];
     const state = openIfPresent(resolve(options.state));
     try {
       const targets = await findTargets(given, { declared, sources: plugins.sources, state });
       if (targets.length === 0) say("Nothing of dbnotify's is in that database.");
-      for (const target of targets) await detachOne(target, state, options.takeOver ?? false);
+      for (const target of targets) await detachOne(target, state, options.takeOver ?? false, config?.failoverGroup);
     } finally {
       state?.close();
     }
@@ -68,8 +70,18 @@ function openIfPresent(folder: string): StateStore | undefined {
   }
 }
 
-async function detachOne(target: Target, state: StateStore | undefined, takeOver: boolean): Promise<void> {
-  const { name, journal } = target;
+async function detachOne(
+  target: Target,
+  state: StateStore | undefined,
+  takeOver: boolean,
+  group?: string,
+): Promise<void> {
+  const {
+    name,
+    journal,
+    settings,
+    source: { groups: support },
+  } = target;
   let steps = 0;
   const report = (step: string) => {
     // The first step ends capture. With a position, a host started after an interruption would set it up again.
@@ -77,10 +89,13 @@ async function detachOne(target: Target, state: StateStore | undefined, takeOver
     say(step);
   };
   const memory = state && journal ? state.memory(memoryScope(journal)) : new Map<string, string | undefined>();
-  const sql = await removeSetup(target, { ownerId: state?.id ?? '', takeOver, memory }, report);
+  const remove = (ownerId = state?.id ?? '') => removeSetup(target, { ownerId, takeOver, memory }, report);
+  const sql = await (group && support ? detachGroup({ group, name, settings, support, report }, remove) : remove());
   if (state && journal) forgetDatabase(state, journal);
   if (sql) {
-    say(`"setup" is "manual", so the schema of "${name}" was not changed. To finish, run:`);
+    const cause =
+      settings.setup === 'manual' ? `"setup" is "manual", so the schema of "${name}" was not changed. ` : '';
+    say(`${cause}To finish, run:`);
     console.log(process.stdout.isTTY ? sql.split('\n').map(printable).join('\n') : sql);
   } else if (steps === 0) say(`Nothing of dbnotify's is in "${name}".`);
   else say(`Detached "${name}". If a table file still names it, "dbnotify run" sets it up again.`);

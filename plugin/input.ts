@@ -69,6 +69,8 @@ export interface JobContext {
   readonly signal: AbortSignal;
   /** The host's journals, which only its own input of changes can read. */
   readonly readers?: object | undefined;
+  /** In a failover group: a target should have its server end a transaction that is idle for longer. */
+  readonly maxIdleMs?: number | undefined;
   /** The names of the jobs that the host has now. */
   readonly namesInUse?: (() => ReadonlySet<string>) | undefined;
   /** For the `check` and `explain` of a mirror's target: see `Input.mirrorTables`. */

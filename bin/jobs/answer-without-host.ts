@@ -1,13 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { NotifyError, orError } from '../../base/notify-error.js';
 import { EXTENSION_SCOPE } from '../../host/host-extension.js';
-import { describeJobs } from '../../host/jobs/job-catalog.js';
+import { describeJobs, type JobCatalog } from '../../host/jobs/job-catalog.js';
 import { openCatalog } from '../../host/jobs/job-folder.js';
 import { JobMemory } from '../../host/jobs/job-memory.js';
 import { type JobRequest, type ListedJob, namesMeant, planOf, resetInTime } from '../../host/jobs/job-requests.js';
+import { needsMember } from '../../host/open-host.js';
 import { STATE_FILE } from '../../host/state/layout.js';
 import { openState } from '../../host/state/open-state.js';
-import type { BoundPlan } from '../../loaders/contract/plan.js';
+import type { BoundPlan, JobFileContext } from '../../loaders/contract/plan.js';
+import { sourcesAmong } from '../../plugin/connection.js';
 import type { ResetPoint } from '../../plugin/input.js';
 import { withPlugins } from '../built-ins.js';
 import type { FolderOptions } from '../folder-options.js';
@@ -20,7 +23,8 @@ export function answerWithoutHost(request: JobRequest, folders: FolderOptions): 
   return withPlugins(folders.config, async (loader) => {
     const hasState = existsSync(join(folders.state, STATE_FILE));
     const remembered = hasState ? withMemory(folders, (memory) => memory.files) : undefined;
-    const { catalog } = await openCatalog(loader, remembered);
+    const { catalog, context } = await openCatalog(loader, remembered);
+    if ((request.action === 'start' || request.action === 'stop') && isElected(catalog, context)) throw needsMember();
     const names = namesMeant(catalog, request.name);
     if (catalog.folderError && names.length === 0) throw catalog.folderError;
     if (request.action === 'reset')
@@ -48,6 +52,13 @@ export function resetByPath(path: string, point: ResetPoint, folders: FolderOpti
     for (const plan of others) await reset(plan, point, { ...folders, config });
     return { config, installed, others: others.map(({ name, place }) => ({ name, file: place.file })) };
   });
+}
+
+/** Whether a group's record has the marks of the jobs, and not the state folder. */
+function isElected({ plans }: JobCatalog, context: JobFileContext): boolean {
+  const config = orError(() => context.connections());
+  if (config instanceof NotifyError) return false;
+  return plans.length > 0 && 'failoverGroup' in config && sourcesAmong(config.databases).length > 0;
 }
 
 function withMemory<T>({ state }: FolderOptions, work: (memory: JobMemory) => T): T {

@@ -4,6 +4,7 @@ import {
   clipped,
   counted,
   describeExpectation,
+  describeHeldBack,
   describeTopics,
   formatBytes,
   formatCount,
@@ -30,6 +31,7 @@ const TONES: Readonly<Record<string, Tone>> = {
   running: 'green',
   enabled: 'green',
   finished: 'green',
+  standby: 'green',
   failed: 'red',
   failing: 'red',
   paused: 'red',
@@ -103,7 +105,7 @@ function explain(error: ErrorDetails | undefined): string[] {
 
 function jobRow(job: ListedJob): Row {
   const { name, file, state, input, target, perSecond, backlog, filesLeft, errors = [], warnings = [] } = job;
-  const hasFigures = perSecond !== undefined && state !== 'rejected';
+  const hasFigures = perSecond !== undefined && state !== 'rejected' && state !== 'standby';
   const facts = [
     file,
     input && `${input} to ${target}`,
@@ -158,7 +160,10 @@ function brokerRows(broker: BrokerStatus): Row[] {
 
 function databaseRow(database: DatabaseStatus): Row {
   const { name, state, captured, perSecond, journalBytes, journalMaxBytes, heldLogBytes, heldChanges } = database;
+  const { leader, isLeader, heldBack } = database;
+  if (isLeader === false) return { name, state, facts: [leader && `led by ${leader}`], errors: [database.error] };
   const facts = [
+    isLeader && 'led by this host',
     `${formatCount(captured)} captured`,
     `${formatCount(perSecond)}/s`,
     `journal ${formatBytes(journalBytes)} of ${formatBytes(journalMaxBytes)}`,
@@ -168,7 +173,8 @@ function databaseRow(database: DatabaseStatus): Row {
     database.logExpiresInSeconds !== undefined &&
       `${formatSeconds(database.logExpiresInSeconds)} until unread log is purged`,
   ];
-  return { name, state, facts, errors: [database.error, ...database.warnings] };
+  const notes = heldBack?.by.length ? [`The database holds back ${describeHeldBack(heldBack)}`] : [];
+  return { name, state, facts, notes, errors: [database.error, ...database.warnings] };
 }
 
 function fileRow(file: FileStatus): Row {

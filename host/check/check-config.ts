@@ -78,7 +78,14 @@ export async function checkConfig(loader: PluginLoader, options: CheckOptions): 
   const ownerId = await readOwnerId(options.stateDir);
   const pausesWhenFull = config.journal.whenFull === 'pause';
   const scripts = sources.map(async (source) => {
-    const sql = await checkDatabase(source, { ownerId, pausesWhenFull, hasJobs: options.hasJobs, findings, names });
+    const sql = await checkDatabase(source, {
+      ownerId,
+      group: config.failoverGroup,
+      pausesWhenFull,
+      hasJobs: options.hasJobs,
+      findings,
+      names,
+    });
     tell(source.database);
     return sql.trim() ? [{ database: source.database.name, sql }] : [];
   });

@@ -7,6 +7,7 @@ import type { DatabaseConfig } from '../../plugin/connection.js';
 import type { SourcePlugin, SourceSession } from '../../plugin/source.js';
 import { type Column, type TableName, tableKey } from '../../plugin/table.js';
 import { findSlips } from '../globs/hidden-fields.js';
+import { checkGroup } from './check-group.js';
 import type { NameCheck } from './check-names.js';
 import { expandGlob } from './expand-glob.js';
 import type { Findings } from './findings.js';
@@ -21,6 +22,7 @@ export interface Source {
 
 export interface DatabaseCheckOptions {
   readonly ownerId: string;
+  readonly group: string | undefined;
   /** Whether a full journal stops capture, and leaves the database to keep the changes. */
   readonly pausesWhenFull: boolean;
   /** Whether a database that nothing reads may be a job's target, and so need not be fit for capture. */
@@ -32,14 +34,22 @@ export interface DatabaseCheckOptions {
 /** Adds all that is wrong with a database and its files to the findings, and returns the set-up SQL that it lacks. */
 export async function checkDatabase(source: Source, options: DatabaseCheckOptions): Promise<string> {
   const { database, plugin } = source;
-  const { ownerId, pausesWhenFull, findings } = options;
+  const { ownerId, group, pausesWhenFull, findings } = options;
   const client = new CheckClient(`Database "${database.name}"`);
   const fail = (error: NotifyError) => {
     findings.add([error.at(database.place)]);
     return '';
   };
   try {
-    const session = await client.open(plugin, database, ownerId, options.names.memoryOf(source.identity));
+    const inGroup = group && source.files.length > 0 ? await checkGroup(source, { group, ownerId }, client) : undefined;
+    if (inGroup instanceof NotifyError) return fail(inGroup);
+    findings.add(inGroup?.findings.map(({ error }) => error.at(database.place)) ?? []);
+    const session = await client.open(
+      plugin,
+      database,
+      group ? (inGroup?.ownerId ?? '') : ownerId,
+      options.names.memoryOf(source.identity),
+    );
     if (session instanceof NotifyError) return fail(session);
     // A source may connect on first use. Its failure is then reported once, and not for each file.
     const listed = await client.ask(async () => session.listTables?.());
@@ -62,7 +72,7 @@ export async function checkDatabase(source: Source, options: DatabaseCheckOption
         'warning',
       );
     }
-    return tables.size > 0 ? (plan?.sql ?? '') : '';
+    return tables.size > 0 ? [inGroup?.sql, plan?.sql].filter(Boolean).join('\n') : '';
   } finally {
     await client.end();
   }

@@ -36,17 +36,7 @@ export function chooseStart({ lead, owner, folderId, seed, takeOver }: Situation
   const isOurs = lead?.owner === folderId;
   if (seed && (lead ? lead.isSeeding && isOurs : !owner || owner === folderId || takeOver)) return 'seed';
   if (takeOver) return lead ? 'record' : 'nothing';
-  if (lead?.isSeeding || (!lead && owner)) {
-    throw new NotifyError({
-      code: 'GROUP_AWAITS_HOST',
-      message: lead
-        ? `Only the state folder of ${lead.host} has the changes from before the group that are not yet delivered`
-        : `The database belongs to the state folder ${owner}, whose host has not joined the group`,
-      remedy:
-        'Start that host with "failoverGroup", on its state folder. If that is lost, run with --take-over, which reports a gap.',
-      transient: true,
-    });
-  }
+  if (lead?.isSeeding || (!lead && owner)) throw awaitsHost(lead, owner);
   if (lead && seed && !(isOurs && lead.seed === seed.position)) {
     throw new NotifyError({
       code: 'GROUP_OTHER_PAST',
@@ -57,6 +47,18 @@ export function chooseStart({ lead, owner, folderId, seed, takeOver }: Situation
     });
   }
   return lead ? 'record' : 'nothing';
+}
+
+export function awaitsHost(lead: LeadItem | undefined, owner: string | undefined): NotifyError {
+  return new NotifyError({
+    code: 'GROUP_AWAITS_HOST',
+    message: lead
+      ? `Only the state folder of ${lead.host} has the changes from before the group that are not yet delivered`
+      : `The database belongs to the state folder ${owner}, whose host has not joined the group`,
+    remedy:
+      'Start that host with "failoverGroup", on its state folder. If that is lost, run with --take-over, which reports a gap.',
+    transient: true,
+  });
 }
 
 export function leadFolder(member: StateStore, database: string): string {

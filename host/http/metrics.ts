@@ -47,7 +47,7 @@ const PROCESS: Measure<HostStatus>[] = [
 ];
 
 const DATABASE: Measure<DatabaseStatus>[] = [
-  ['up', '1 when it is capturing or idle', ({ state }) => state === 'capturing' || state === 'idle'],
+  ['up', '1 when it is capturing, idle or on standby', ({ state }) => ['capturing', 'idle', 'standby'].includes(state)],
   ['warnings', 'Faults of single tables, and risks such as a log without a bound', (db) => db.warnings.length],
   ['changes_total', 'Changes stored in the journal', (db) => db.captured],
   ['journal_bytes', 'Size of the journal', (db) => db.journalBytes],
@@ -55,6 +55,9 @@ const DATABASE: Measure<DatabaseStatus>[] = [
   ['held_log_bytes', 'Log that the slot holds back (PostgreSQL)', (db) => db.heldLogBytes],
   ['held_changes', 'Changes that wait in the database file (SQLite)', (db) => db.heldChanges],
   ['log_expires_in_seconds', 'Time until unread log may be purged (MySQL)', (db) => db.logExpiresInSeconds],
+  ['leading', '1 when this host leads it (failover group)', (db) => db.isLeader],
+  ['held_back_changes', 'Changes that a new leader would read again (failover group)', (db) => db.heldBack?.changes],
+  ['held_back_seconds', 'Age of the oldest of those (failover group)', (db) => db.heldBack?.seconds],
 ];
 
 const FLOW: Measure<Flow>[] = [

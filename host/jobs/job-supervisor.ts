@@ -11,6 +11,7 @@ import type { BoundPlan } from '../../loaders/contract/plan.js';
 import type { ResetPoint } from '../../plugin/input.js';
 import { type FolderFiles, JOBS_FOLDER } from '../config/read-config-folder.js';
 import { FolderWatcher } from '../config/watch-config-folder.js';
+import { LOCK_TIMEOUT_MS } from '../group/lease.js';
 import type { Newcomers } from '../group/newcomers.js';
 import type { HostExtension, JobServices } from '../host-extension.js';
 import { Rates } from '../status/rates.js';
@@ -212,7 +213,17 @@ export class JobSupervisor implements HostExtension {
       const { JobRun } = await import('../../loaders/engine/job-run.js');
       if (this.#stopping.signal.aborted) return;
       const jobLog = plan.isVerbose ? log.child({}, { level: 'debug' }) : log;
-      job.begin(new JobRun(this.#guarded(plan), { log: jobLog, readers, follow: true, namesInUse }), plan, bytes);
+      job.begin(
+        new JobRun(this.#guarded(plan), {
+          log: jobLog,
+          readers,
+          follow: true,
+          namesInUse,
+          maxIdleMs: this.#share && LOCK_TIMEOUT_MS,
+        }),
+        plan,
+        bytes,
+      );
     }
     clearInterval(this.#sampler);
     if (this.#jobs.size === 0) return;

@@ -15,6 +15,7 @@ import {
 } from './answers.js';
 import { CallGuard, guardConnector } from './call-guard.js';
 import { CheckedSink } from './checked-sink.js';
+import { guardGroups } from './guard-groups.js';
 import { guardMethods } from './guard-methods.js';
 import type { Watchdog } from './watchdog.js';
 
@@ -33,6 +34,7 @@ export function guardSource(inner: SourcePlugin, plugin: string, watchdog: Watch
       inner.isInsideTransaction &&
       ((position) =>
         guardFor({}).sync('isInsideTransaction', () => inner.isInsideTransaction?.(position))(undefined) === true),
+    groups: inner.groups && guardGroups(inner.groups, guardFor),
     async open(settings, context) {
       const guard = guardFor(settings);
       const open = () => inner.open(structuredClone(settings), { ...context, signal: guard.signal(context.signal) });

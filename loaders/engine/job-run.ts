@@ -23,6 +23,7 @@ const TEARDOWN_MS = 10_000;
 export interface JobRunOptions {
   readonly log: Log;
   readonly readers?: JobContext['readers'];
+  readonly maxIdleMs?: JobContext['maxIdleMs'];
   /** Whether to go on past the present end of the input. Only then does the schedule start the job again. */
   readonly follow: boolean;
   namesInUse(): ReadonlySet<string>;
@@ -213,8 +214,8 @@ export class JobRun {
   }
 
   #contextWith(signal: AbortSignal): JobContext {
-    const { log, readers, namesInUse } = this.#options;
-    return { job: this.#plan.name, log, readers, namesInUse, signal };
+    const { log, readers, namesInUse, maxIdleMs } = this.#options;
+    return { job: this.#plan.name, log, readers, namesInUse, maxIdleMs, signal };
   }
 
   #end(error: NotifyError | undefined): void {

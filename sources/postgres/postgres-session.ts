@@ -100,10 +100,13 @@ export class PostgresSession implements SourceSession {
   }
 
   private constructor(database: Database) {
-    const { name, ownerId, takeOver, memory, log, signal } = database.context;
+    const { name, ownerId, takeOver, lead, memory, log, signal } = database.context;
     this.#ended = new AbortController();
     setMaxListeners(0, this.#ended.signal);
-    this.#database = { ...database, context: { name, ownerId, takeOver, memory, log, signal: this.#ended.signal } };
+    this.#database = {
+      ...database,
+      context: { name, ownerId, takeOver, lead, memory, log, signal: this.#ended.signal },
+    };
     const { catalog, settings, server } = database;
     // Asked for UTF-8, a SQL_ASCII database would fail for good at the first value that is not.
     this.#link = new SlotLink(settings, catalog.dialer, server.encoding === 'SQL_ASCII' ? 'SQL_ASCII' : 'UTF8');

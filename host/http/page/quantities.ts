@@ -2,6 +2,7 @@
 
 import type { Subscriber } from '../../../plugin/publisher.js';
 import type { ExpectationStatus } from '../../../plugin/target.js';
+import type { HeldBack } from '../../status/types.js';
 
 const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB'];
 const TOPICS_NAMED = 3;
@@ -37,3 +38,6 @@ export function describeTopics({ topics }: Subscriber): string {
   const named = topics.slice(0, TOPICS_NAMED).map((topic) => clipped(topic));
   return `${named.join(' ')}${topics.length > TOPICS_NAMED ? ` and ${formatCount(topics.length - TOPICS_NAMED)} more` : ''}`;
 }
+
+export const describeHeldBack = ({ changes, seconds, by }: HeldBack): string =>
+  `${counted(changes, 'change')} of the last ${formatSeconds(seconds)}, for ${by.join(', ')}`;

@@ -1,7 +1,7 @@
 import type { BrokerStatus, DatabaseStatus, HostStatus } from '../../status/types.js';
 import { type Child, type View, view } from './dom.js';
 import { count, duration, rate } from './figures.js';
-import { formatBytes, formatSeconds } from './quantities.js';
+import { describeHeldBack, formatBytes, formatSeconds } from './quantities.js';
 import { badge, bar, card, note } from './widgets.js';
 
 const CROWDED_SHARE = 0.8;
@@ -14,7 +14,11 @@ const serverView = ({ name, type, state }: DatabaseStatus | BrokerStatus, facts:
 function databaseView(database: DatabaseStatus): View {
   const { journalBytes, journalMaxBytes, heldLogBytes, heldChanges, logExpiresInSeconds } = database;
   const tone = journalBytes > journalMaxBytes * CROWDED_SHARE ? 'bad' : 'first';
+  const { leader, isLeader, heldBack } = database;
+  if (isLeader === false) return serverView(database, [fact('Leader', leader ?? 'None')]);
   return serverView(database, [
+    isLeader && fact('Leader', 'This host'),
+    heldBack && heldBack.by.length > 0 && fact('Held back', describeHeldBack(heldBack)),
     fact('Rate', rate(database.perSecond)),
     fact('Captured', count(database.captured)),
     heldLogBytes !== undefined && fact('Log held by slot', formatBytes(heldLogBytes)),

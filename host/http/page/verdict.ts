@@ -33,6 +33,8 @@ export function judge(status: HostStatus, problems: readonly Problem[]): Verdict
   const failure = isLoading ? 'Some changes are not being delivered' : 'Some records are not being loaded';
   if (!healthy) return { tone: 'bad', headline: failure, detail };
   if (concerns.length > 0) return { tone: 'warn', headline: 'Running, but needs attention', detail };
+  if (databases.length > 0 && databases.every(({ state }) => state === 'standby'))
+    return { tone: 'good', headline: 'Standing by', detail: 'Other hosts of the group lead its databases.' };
   if (entries.length + jobs.length === 0)
     return {
       tone: 'quiet',

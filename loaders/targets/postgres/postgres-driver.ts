@@ -69,12 +69,14 @@ export class PostgresDriver extends WireConnection implements Driver {
   readonly missingGrants: NonNullable<Driver['missingGrants']> = missingGrants.bind(null, this);
   readonly creationWarnings: NonNullable<Driver['creationWarnings']> = publicationWarnings.bind(null, this);
   readonly #log: Log;
+  readonly #limits: Readonly<Record<string, string>>;
   readonly #mark: readonly [number, number];
   #watchdog: Watchdog | undefined;
 
-  constructor({ settings }: TargetEntry, { job, log }: JobContext, timeouts: Timeouts) {
+  constructor({ settings }: TargetEntry, { job, log, maxIdleMs }: JobContext, timeouts: Timeouts) {
     super(new Dialer(readConnection(settings)), timeouts);
     this.#log = log;
+    this.#limits = { ...SESSION_LIMITS, ...(maxIdleMs && { idle_in_transaction_session_timeout: `${maxIdleMs}` }) };
     this.#mark = lockKeys(`job ${job}`);
   }
 
@@ -162,7 +164,7 @@ export class PostgresDriver extends WireConnection implements Driver {
   }
 
   async #setUp(): Promise<readonly Cell[]> {
-    const setup = sessionSetup({ ...SESSION_LIMITS, lock_timeout: `${this.timeouts.lockMs}` });
+    const setup = sessionSetup({ ...this.#limits, lock_timeout: `${this.timeouts.lockMs}` });
     await this.execute([setup, ...USERS_SETTINGS.map((name) => `RESET ${name}`), 'SET DateStyle = ISO'].join('; '));
     const { rows } = await this.query(
       "SELECT pg_backend_pid(), current_setting('server_version_num'), current_setting('transaction_read_only')",

@@ -9,6 +9,7 @@ import { noteInherited } from '../migrations/inherited-log.js';
 import { formatLsn, formatPosition, type Position, parseLsn } from '../position.js';
 import { StreamCursor } from '../stream/stream-cursor.js';
 import type { Database } from './database.js';
+import { checkLead } from './statement-runner.js';
 
 export interface SlotStart {
   readonly link: SlotLink;
@@ -28,6 +29,7 @@ export async function prepareSlot(database: Database, start: SlotStart): Promise
   const noted = pendingGap(context.memory);
   const gap = noted ?? findGap({ ...start, stored });
   const run = async (sql: string) => {
+    checkLead(context);
     await link.run(sql);
     context.log.info({ sql }, 'ran set-up statement');
   };

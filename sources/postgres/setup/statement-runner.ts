@@ -13,6 +13,7 @@ export async function runStatements({ catalog, context, server }: Database, stat
   const refusal = refusalToRun(statements, server.role);
   if (refusal) throw refusal;
   for (const statement of statements) {
+    checkLead(context);
     try {
       await catalog.query(`SET LOCAL lock_timeout = ${LOCK_TIMEOUT_MS}; ${statement.sql}`);
     } catch (error) {
@@ -22,6 +23,11 @@ export async function runStatements({ catalog, context, server }: Database, stat
     context.log.info({ sql: statement.sql }, 'ran set-up statement');
   }
   return undefined;
+}
+
+/** A host that wakes may get on with its work before it hears that another leads. */
+export function checkLead({ lead }: Database['context']): void {
+  if (lead?.isHeld() === false) throw new Error('this host no longer leads the database');
 }
 
 /** For a caller that is called again, and so need not wait for a lock itself. */
