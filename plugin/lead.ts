@@ -4,6 +4,8 @@ export interface Lead {
   readonly id: string;
   /** Higher than that of every earlier turn. */
   readonly term: number;
+  /** Counts the turns. Unlike `term`, it goes back if the database does. */
+  readonly turn: number;
   /** False from before another host can lead, and then for good. It does no I/O, so ask just before each write. */
   isHeld(): boolean;
 }

@@ -38,8 +38,8 @@ export interface PublisherContext {
   /** MQTT filters that cover the topics of this broker's entries, from the moment that their file is read. */
   entryTopics(): readonly string[];
   /**
-   * Present in a failover group, where each database has a publisher of its own, and `memory` may lack the last writes of
-   * the former leader. The host asks `isHeld` before `connect`, `send` and `release`. A publisher that writes later must ask
+   * Present in a failover group, where each database has a publisher of its own, and `memory` does not outlast the
+   * turn. The host asks `isHeld` before `connect`, `send` and `release`. A publisher that writes later must ask
    * again, and once it is false, `close` must drop what is unsent.
    */
   readonly lead?: Lead | undefined;

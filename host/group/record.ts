@@ -22,6 +22,7 @@ export interface LeadItem {
   /** The state folder's id, which is the same in every term. */
   readonly owner: string;
   readonly term: number;
+  readonly turn: number;
   readonly host: string;
   /** Where the single host had stopped, if the record was made from its state folder. */
   readonly seed?: string | undefined;
@@ -48,8 +49,8 @@ export async function readLead(session: GroupSession): Promise<LeadItem | undefi
 export const COPIED = {
   memory: {
     key: ['scope', 'key'],
-    select: `SELECT * FROM memory WHERE (scope NOT GLOB 'broker *' OR key = 'host.views') AND scope NOT GLOB 'source *'
-      AND NOT (scope = 'host' AND key IN ('runningSinceBoot', 'spare'))`,
+    select: `SELECT * FROM memory WHERE (scope NOT GLOB 'broker *' OR key IN ('host.views', 'kafkaProducer')
+      OR key GLOB 'host.unseenView *') AND scope NOT GLOB 'source *' AND NOT (scope = 'host' AND key IN ('runningSinceBoot', 'spare'))`,
   },
   table_files: { key: ['name'], select: 'SELECT * FROM table_files' },
   routes: {

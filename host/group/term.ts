@@ -78,11 +78,12 @@ export class Term implements Leadership {
     try {
       // The clock keeps it growing where the record went back, or was deleted.
       const number = Math.max((before?.term ?? 0) + 1, Date.now());
-      state.lead = { id: `${of.group}/${name}/${state.id.slice(0, 8)}`, term: number, isHeld };
+      const turn = (before?.turn ?? 0) + 1;
+      state.lead = { id: `${of.group}/${name}/${state.id.slice(0, 8)}`, term: number, turn, isHeld };
       const journals = new Journals(state);
       const { journal } = journals.claim(of.identity, name, new Set());
       const [owner, isSeeding] = [state.id, seed !== undefined];
-      const lead = { owner, term: number, host: THIS_HOST, seed: seed?.position ?? before?.seed, isSeeding };
+      const lead = { owner, term: number, turn, host: THIS_HOST, seed: seed?.position ?? before?.seed, isSeeding };
       const recorder = new Recorder({ state, journal, session, support: of.support, lead, items });
       await ask(recorder.record());
       if (before && (await ask(session.owner?.() ?? Promise.resolve(owner))) === owner)

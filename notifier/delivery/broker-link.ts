@@ -173,9 +173,9 @@ export class BrokerLink {
       if (!connection.resumed && !this.#backlog.window.isEmpty) {
         log.warn({}, 'the broker has no session for us; unfinished messages are sent again and may repeat');
       }
-      sender.start(connection);
       // After a power cut, a broker on this machine has gone back to its last save.
       const wentBack = memory.get(DISCARD_SESSION) !== undefined;
+      sender.start(connection, wentBack && lead !== undefined);
       // A message may be refused every 30 seconds for days, which must not have the tables read each time.
       if ((!connection.resumed && !freesIds) || missedAnswer) this.#backlog.refill(this.#backlog.views, wentBack);
       memory.set(CONNECTING, undefined);

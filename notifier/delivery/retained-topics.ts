@@ -60,6 +60,10 @@ export class RetainedTopics {
     return this.#edits.length > 0;
   }
 
+  get isEmpty(): boolean {
+    return this.#sql.any.get() === undefined;
+  }
+
   get isSweeping(): boolean {
     return this.#sweeps.size > 0;
   }
@@ -214,6 +218,7 @@ function prepare({ db }: StateStore, broker: number) {
     set: db.prepare(`REPLACE INTO retained VALUES (${broker}, ?, ?, ?)`),
     learn: db.prepare(`INSERT OR IGNORE INTO retained VALUES (${broker}, ?, ?, ${LONG_AGO})`),
     count: db.prepare<[number, number], number>(`SELECT count(*) FROM ${byRoute} AND route = ? AND change < ?`).pluck(),
+    any: db.prepare(`SELECT 1 FROM retained ${ours} LIMIT 1`),
     keep: db.prepare(`INSERT INTO retained VALUES (${broker}, ?, ?, 0)
       ON CONFLICT DO UPDATE SET route = excluded.route, change = 0 WHERE route < 0`),
     clear: db.prepare(

@@ -61,15 +61,16 @@ export class Sender implements ConnectionEvents {
     });
   }
 
-  start(connection: Connection): void {
+  /** A new leader's connection may be `resumed` for the broker's rows alone, though its session `isDiscarded`. */
+  start(connection: Connection, isDiscarded: boolean): void {
     if (this.#over.signal.aborted) return;
     const { window, outbox } = this.#backlog;
     this.#connection = connection;
     // A broker without QoS 2 would not understand a release, though it may have had QoS 2 and still hold the ids.
-    const resumed = connection.resumed && connection.limits.maxQos === 2;
+    const hasSession = connection.resumed && !isDiscarded;
+    const resumed = hasSession && connection.limits.maxQos === 2;
     window.rewind(resumed);
-    this.abandonedId =
-      connection.resumed && !resumed && window.unfinished().some(({ qos, resent }) => qos === 2 && resent);
+    this.abandonedId = hasSession && !resumed && window.unfinished().some(({ qos, resent }) => qos === 2 && resent);
     this.#fitQos(connection);
     if (!resumed && !window.isEmpty) {
       // At once: if a restart still took these for received, it would release what the broker no longer has.

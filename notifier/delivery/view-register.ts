@@ -62,7 +62,8 @@ export class ViewRegister {
     this.#stored = this.#memory.get(KEY) ?? '[]';
     this.views = JSON.parse(this.#stored);
     this.inherited = new Set(state.lead ? this.views.map(({ route }) => route) : []);
-    if (state.lead) this.#inherit(routes);
+    // A group's first leader may have a single host's whole folder, whose sweeps are right as they are.
+    if (state.lead && retained.isEmpty) this.#inherit(routes);
     if (this.#followsOthers && this.views.length > 0) {
       retained.forgetCleared();
       for (const view of this.views) Object.assign(view, { isListed: false, hasOlderRows: true });

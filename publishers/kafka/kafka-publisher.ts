@@ -32,7 +32,7 @@ export class KafkaPublisher implements Publisher {
   connect(events: ConnectionEvents, signal: AbortSignal, options: ConnectOptions): Promise<Connection> {
     const lead = this.#lead;
     const use = async (cluster: ProducerClient, clusterId: string) => {
-      const identity = new ProducerIdentity(cluster, clusterId, this.#memory, lead?.term);
+      const identity = new ProducerIdentity(cluster, clusterId, this.#memory, lead?.turn);
       // A leader's epochs are its own, whatever the memory has missed.
       if (options.discardSession && !lead) identity.forget();
       await identity.advance();

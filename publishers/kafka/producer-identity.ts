@@ -7,8 +7,8 @@
  * Kafka acknowledges and drops a batch whose numbers it has seen. So no number is used twice in an epoch, an epoch is
  * stored before it is used, and an id is kept only while a request of ours may be on its way.
  *
- * In a failover group the memory may lack the former leader's last epochs. So each term has a range of epochs, counted
- * from the term that got the id: the next leader's are higher than any that the former can have used.
+ * In a failover group the memory may lack the former leader's last epochs. So each turn has a range of epochs, counted
+ * from the turn that got the id: the next leader's are higher than any that the former can have used.
  */
 
 import { randomInt } from 'node:crypto';
@@ -19,16 +19,16 @@ import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { Memory } from '../../plugin/connector.js';
 import type { Batch, NumberedBatch, Producer, ProducerClient } from './producer-client.js';
 
-/** Holds the format's version, the producer id, the epoch, in a group `term=` and the id's first term, and the cluster's id. */
+/** Holds the format's version, the producer id, the epoch, in a group `turn=` and the id's first turn, and the cluster's id. */
 const KEY = 'kafkaProducer';
 const FORMAT = 1;
 const LAST_EPOCH = 32_766;
-const EPOCHS_A_TERM = 256;
+const EPOCHS_A_TURN = 256;
 const SEQUENCES = 2 ** 31;
 const TRIES = 6;
 
 interface Stored extends Producer {
-  readonly firstTerm: number | undefined;
+  readonly firstTurn: number | undefined;
 }
 
 export class ProducerIdentity {
@@ -36,22 +36,22 @@ export class ProducerIdentity {
   readonly #cluster: ProducerClient;
   readonly #clusterId: string;
   readonly #memory: Memory;
-  readonly #term: number | undefined;
+  readonly #turn: number | undefined;
   readonly #sequences = new Map<string, number>();
 
-  constructor(cluster: ProducerClient, clusterId: string, memory: Memory, term?: number) {
+  constructor(cluster: ProducerClient, clusterId: string, memory: Memory, turn?: number) {
     this.#cluster = cluster;
     this.#clusterId = clusterId;
     this.#memory = memory;
-    this.#term = term;
+    this.#turn = turn;
   }
 
   /** Starts an epoch. Call it before the first batch, and after any that failed. */
   async advance(): Promise<void> {
     const last = this.#stored();
-    const next = (last && this.#after(last)) ?? { ...(await this.#fresh()), firstTerm: this.#term };
-    const term = next.firstTerm === undefined ? '' : `term=${next.firstTerm} `;
-    this.#memory.set(KEY, `${FORMAT} ${next.id} ${next.epoch} ${term}${this.#clusterId}`);
+    const next = (last && this.#after(last)) ?? { ...(await this.#fresh()), firstTurn: this.#turn };
+    const turn = next.firstTurn === undefined ? '' : `turn=${next.firstTurn} `;
+    this.#memory.set(KEY, `${FORMAT} ${next.id} ${next.epoch} ${turn}${this.#clusterId}`);
     this.producer = next;
     this.#sequences.clear();
   }
@@ -70,14 +70,14 @@ export class ProducerIdentity {
 
   /** Absent if the id has no epoch left for us. */
   #after(last: Stored): Stored | undefined {
-    const [term, { firstTerm }] = [this.#term, last];
-    if (term === undefined || firstTerm === undefined) {
-      return term === firstTerm && last.epoch < LAST_EPOCH ? { ...last, epoch: last.epoch + 1 } : undefined;
+    const [turn, { firstTurn }] = [this.#turn, last];
+    if (turn === undefined || firstTurn === undefined) {
+      return turn === firstTurn && last.epoch < LAST_EPOCH ? { ...last, epoch: last.epoch + 1 } : undefined;
     }
-    const first = (term - firstTerm) * EPOCHS_A_TERM;
-    // A database that is restored from a backup may give a term twice, and the two should not number batches alike.
-    const epoch = last.epoch < first ? first + randomInt(EPOCHS_A_TERM / 2) : last.epoch + 1;
-    return epoch < first + EPOCHS_A_TERM && epoch <= LAST_EPOCH ? { ...last, epoch } : undefined;
+    const first = (turn - firstTurn) * EPOCHS_A_TURN;
+    // A database that is restored from a backup may give a turn twice, and the two should not number batches alike.
+    const epoch = last.epoch < first ? first + randomInt(EPOCHS_A_TURN / 2) : last.epoch + 1;
+    return epoch < first + EPOCHS_A_TURN && epoch <= LAST_EPOCH ? { ...last, epoch } : undefined;
   }
 
   #stored(): Stored | undefined {
@@ -89,9 +89,9 @@ export class ProducerIdentity {
         remedy: 'Run that version or a later one.',
       });
     }
-    const [, id, epoch, term, clusterId] = /^\d+ (\d+) (\d+) (?:term=(\d+) )?(.*)$/.exec(text) ?? [];
+    const [, id, epoch, turn, clusterId] = /^\d+ (\d+) (\d+) (?:turn=(\d+) )?(.*)$/.exec(text) ?? [];
     if (!id || clusterId !== this.#clusterId) return undefined;
-    return { id: BigInt(id), epoch: Number(epoch), firstTerm: term === undefined ? undefined : Number(term) };
+    return { id: BigInt(id), epoch: Number(epoch), firstTurn: turn === undefined ? undefined : Number(turn) };
   }
 
   /** A broker that has just started has no ids to give until it has fetched a block of them. */

@@ -117,7 +117,7 @@ describe('the Kafka publisher', needsKafka(), () => {
     it("of a former leader are refused, and the next one's taken, though the record lacks the last epochs", async (t) => {
       await kafka.createTopic('led', { partitions: 1 });
       let term = 7;
-      const lead = (own) => ({ id: 'group shop', term: own, isHeld: () => term === own });
+      const lead = (own) => ({ id: 'group shop', term: 1e12 * own, turn: own, isHeld: () => term === own });
       const memory = new Map();
       await connect(t, via('plain'), memory, lead(7));
       const record = new Map(memory);
