@@ -84,6 +84,10 @@ export class Candidate {
     await this.#running;
   }
 
+  get #folder(): string {
+    return leadFolder(this.of.context.state, this.of.database.name);
+  }
+
   get #seed() {
     return findSeed(this.of.context.state, this.of.identity);
   }
@@ -146,7 +150,10 @@ export class Candidate {
       }
       deferredAtMs = Infinity;
       if (offered === undefined && (await ask(() => session.tryLock(waitingWith(load))))) offered = load;
-      if (!this.isWaiting) this.#log.info({ leader: this.leader }, 'standing by');
+      if (!this.isWaiting) {
+        removeFolder(this.#folder);
+        this.#log.info({ leader: this.leader }, 'standing by');
+      }
       this.isWaiting = true;
       this.problem.clear();
       this.#markTried();
@@ -171,7 +178,7 @@ export class Candidate {
   }
 
   async #lead(session: GroupSession, ask: Ask, over: AbortController, isHeld: () => boolean): Promise<void> {
-    const { context, group, database } = this.of;
+    const { context, group } = this.of;
     const { lead: before, seed } = await ask(() => this.#look(session));
     const resign = new AbortController();
     this.#resign = resign;
@@ -190,7 +197,7 @@ export class Candidate {
     this.isWaiting = this.#takeOver = false;
     this.#hasRecord = true;
     this.problem.clear();
-    this.#log.info({ group }, 'leading');
+    this.#log.info({ group, folder: this.#folder }, 'leading');
     void term.host.ready.then(this.#markTried);
     await new Promise((resolve) => {
       for (const { signal } of [over, resign]) signal.addEventListener('abort', resolve);
@@ -200,7 +207,7 @@ export class Candidate {
     this.term = undefined;
     await term.host.stop();
     // After a stop the folder stays, as the way back to a single host.
-    if (!this.#stopping.signal.aborted) removeFolder(leadFolder(context.state, database.name));
+    if (!this.#stopping.signal.aborted) removeFolder(this.#folder);
     over.signal.throwIfAborted();
     this.#log.info({}, 'lead handed over');
   }
