@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import Database from 'better-sqlite3';
 import { restoreReaders } from '../../../dist/notifier/readers/restore-readers.js';
+import { rewindTables } from '../../../dist/sources/mysql/tables/table-tracker.js';
 import { startMysql } from '../../support/mysql.js';
 import { startPostgres } from '../../support/postgres.js';
 import { needs } from '../../support/programs.js';
@@ -33,6 +34,9 @@ function restore(site, sourceSide, consumerSide) {
   db.prepare('ATTACH ? AS later').run(join(consumerSide, 'state.db'));
   db.exec(`DELETE FROM batches; REPLACE INTO readers SELECT * FROM later.readers;
     REPLACE INTO memory SELECT * FROM later.memory WHERE scope NOT LIKE 'source %'`);
+  db.function('rewind', rewindTables);
+  db.exec(`UPDATE main.memory AS old SET value = rewind(old.key, old.value, now.value) FROM later.memory AS now
+    WHERE old.scope = now.scope AND old.key = now.key AND old.key = 'tables' AND old.value LIKE '%"tables":%'`);
   restoreReaders(db, db.prepare('SELECT head FROM main.sources').pluck().get());
   db.close();
 }
@@ -43,6 +47,8 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       const random = createRandom();
       const site = createSite(t);
       const source = await addSource(t, site, type);
+      const lake = join(site.folder, 'lake');
+      site.connections.databases.push({ databaseName: 'lake', type: 'jsonl', path: lake });
       const target = site.sqlite('target');
       const values = Array.from({ length: ROWS }, (_, index) => `(${index + 1}, ${index % 200})`);
       await source.run(`${ITEMS}; INSERT INTO items (id, total) VALUES ${values}; UPDATE items SET note = ${NOTE};
@@ -78,6 +84,17 @@ describe('under one leader after another', { concurrency: 2 }, () => {
         source: { mirror: { databaseName: 'source', tables: ['items', 'other'] } },
         target: { mirror: { connection: 'target' } },
       });
+      site.writeJob(
+        'filed.sql',
+        `CREATE JOB filed EXCLUDE_COLUMNS = ('note') COMMIT_INTERVAL = 1 SECOND
+         AS COPY FROM DBNOTIFY source TABLE = 'items' INTO lake.filed`,
+      );
+      const filed = () => {
+        const folder = join(lake, 'public', 'filed');
+        const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith('.jsonl')) : [];
+        const lines = names.flatMap((name) => readFileSync(join(folder, name), 'utf8').trim().split('\n'));
+        return lines.map((line) => JSON.parse(line)).filter((row) => row._operation === 'insert');
+      };
       let written = 0;
       const write = (number) => {
         written++;
@@ -88,7 +105,8 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       };
       const stopWriting = keepWriting(t, write, 100);
       const existing = (table) => count(`${table} WHERE length(_change_id) > 38`);
-      const isPast = (rows) => existing('log') > rows && existing('mixed') > rows && count('copy') > rows;
+      const isPast = (rows) =>
+        existing('log') > rows && existing('mixed') > rows && count('copy') > rows && filed().length > rows;
       let host = lead(1);
       await host.waitUntil(() => isPast(100), 'the first chunk');
       await source.run('ALTER TABLE other ADD more integer DEFAULT 7');
@@ -114,9 +132,9 @@ describe('under one leader after another', { concurrency: 2 }, () => {
           ...['copy', 'merged', 'items'].map(copyOf),
           ...['log', 'mixed'].map((table) => replay(target, table, true)),
           replay(target, 'twin_log', false),
-          [inserted(), pages()],
+          [inserted(), pages(), filed().length],
         ];
-        const expected = [items, items, items, items, items, twins, [written, 0]];
+        const expected = [items, items, items, items, items, twins, [written, 0, ROWS + written]];
         await host
           .waitUntil(() => isDeepStrictEqual(state(), expected), 'the rows')
           .catch((error) => assert.deepEqual(state(), expected, error.message));
@@ -137,12 +155,21 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       await host.waitUntil(() => positions().every((position) => !former.includes(position)), 'new positions');
       await write(written + 1);
       await expectAll();
+
+      // Only the target can say that a mirror's table needs a resync, and by then the batch has its position.
+      const from = host.logs.length;
+      target.run('DROP TABLE items');
+      await write(written + 1);
+      await host.waitForLog(/MIRROR_BATCH_REPEATED/, { from });
+      await host.waitUntil(() => count(`sqlite_master WHERE name = 'items'`) === 1, 'the table');
+      await expectAll();
       await host.kill();
       assert.deepEqual(hosts.flatMap(gapsOf), []);
       assert.equal(count('(SELECT DISTINCT substr(_change_id, 1, 12) FROM plain)'), 1);
 
       // As if the database had lost the job's last change.
       for (const job of ['log', 'twins', 'copy', 'mixed', 'mirror']) site.removeJob(`${job}.yaml`);
+      site.removeJob('filed.sql');
       const position = target.rows(
         `SELECT position FROM dbnotify_progress WHERE job_name = 'plain' AND stream = 'changes'`,
       );
@@ -151,10 +178,13 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       restore(site, start, record);
       host = lead();
       await host.waitForLog({ msg: 'gap', job: 'plain' });
+      await write(written + 1);
+      await host.waitUntil(() => inserted() === written, 'a change while "twins" is not watched');
+      const ordinals = `(SELECT DISTINCT substr(_change_id, 29) FROM plain WHERE _operation = 'insert')`;
+      if (type === 'mysql') assert.equal(count(ordinals), 1);
       await host.kill();
 
       // A single host whose state folder was restored.
-      setPosition.run(position[0][0]);
       restore(site, start, start);
       host = site.start();
       await write(written + 1);
