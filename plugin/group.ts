@@ -1,5 +1,5 @@
+import type { NotifyError } from '../base/notify-error.js';
 import type { Settings } from './connector.js';
-import type { SetupPlan } from './source.js';
 
 /** What a source gives a failover group: its database's locks, and a table there for the group's record. */
 export interface GroupSupport {
@@ -39,7 +39,7 @@ export interface GroupSession {
   /** The record's items, or just one. There are none before the table exists. */
   read(item?: string): Promise<Map<string, string>>;
   /** For `check`: what `prepare` would do, and what would stop it. Read-only. */
-  plan(): Promise<SetupPlan>;
+  plan(): Promise<{ readonly sql: string; readonly findings: readonly { readonly error: NotifyError }[] }>;
   /** Makes the table if need be, or throws with the SQL for a person to run. */
   prepare(): Promise<void>;
   /** Stores all of them or none. Keys and values are ASCII, and an item without a value is deleted. */
