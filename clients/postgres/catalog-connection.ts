@@ -63,6 +63,14 @@ export class CatalogConnection {
     });
   }
 
+  /** A pooler gives its clients process ids of its own. */
+  isPooled(): Promise<boolean> {
+    return this.#run(async (client) => {
+      const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
+      return rows[0]?.pid !== (client as pg.Client & { processID: number }).processID;
+    });
+  }
+
   close(): void {
     // Says goodbye at once, which keeps a complaint out of the server's log.
     void this.#client?.end();

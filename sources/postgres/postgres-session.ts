@@ -165,7 +165,8 @@ export class PostgresSession implements SourceSession {
     this.#sink = sink;
     catalog.onLost = (error) => this.#fail(error);
     this.#pollUntilEnded().catch((error: unknown) => this.#fail(error));
-    if (server.version >= FAILOVER_SLOTS_VERSION) this.#watchStandbys().catch((error: unknown) => this.#fail(error));
+    if (server.version >= FAILOVER_SLOTS_VERSION)
+      this.#watchStandbys([...sender.promotedFrom.values()].at(-1)).catch((error: unknown) => this.#fail(error));
     this.#streaming = this.#startStream({ link, sender, sink, slot, stored, isPublicationNew: plan.isNew });
     // A new slot waits for open transactions, for hours if they last. `watch` can say so, and this cannot.
     if (!(await this.#isStreamingSoon())) this.#streaming.catch((error: unknown) => this.#fail(error));
@@ -209,7 +210,7 @@ export class PostgresSession implements SourceSession {
     const { catalog, settings, server } = this.#database;
     const slot = await inspectSlot(catalog, settings.slotName, server.provider);
     if (server.version < FAILOVER_SLOTS_VERSION) return { ...slot, problems: this.#monitor.problems };
-    this.#standbys ??= surveyStandbys(this.#database, false);
+    this.#standbys ??= surveyStandbys(this.#database);
     const [standbys, absent] = await Promise.all([this.#standbys, findAbsentStandby(this.#database)]);
     const problems = absent ? this.#monitor.tables.map((table) => ({ table, error: absent })) : this.#monitor.problems;
     return { ...slot, problems, warnings: absent ? [absent, ...standbys] : standbys };
@@ -292,11 +293,11 @@ export class PostgresSession implements SourceSession {
     }
   }
 
-  async #watchStandbys(): Promise<void> {
+  async #watchStandbys(promotedAt: bigint | undefined): Promise<void> {
     const { log, signal } = this.#database.context;
     const awaited = new Problem(log, 'capture waits for a standby');
     for (let known = new Set<string>(); ; await delay(STANDBYS_MS, undefined, { signal })) {
-      const surveying = surveyStandbys(this.#database, true);
+      const surveying = surveyStandbys(this.#database, promotedAt);
       this.#standbys ??= surveying;
       const warnings = await surveying;
       this.#standbys = surveying;

@@ -24,9 +24,9 @@ export class LockFile {
     }
   }
 
-  /** A lock on a file that has been removed since counts for nothing. */
+  /** A lock on a file that has been removed since counts for nothing. Some file systems keep no inode numbers. */
   #take(): void {
-    while (!this.#isInPlace()) {
+    for (let tries = 0; tries < 3 && !this.#isInPlace(); tries++) {
       this.release();
       const db = new Sqlite(this.path, { timeout: 0 });
       const inode = this.#inode();

@@ -10,7 +10,10 @@ const HOLDERS = `FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
   WHERE l.locktype = 'advisory' AND l.granted AND l.objsubid = 1 AND (l.classid::int8 << 32 | l.objid::int8) = $1
     AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND pid <> pg_backend_pid()`;
 
-/** `SourceSession.lockOwner`, by advisory locks on the ordinary connection. A role that may take none goes without. */
+/**
+ * `SourceSession.lockOwner`, by advisory locks on the ordinary connection. A role that may take none goes without. So
+ * does a pooler's connection: the lock would outlast us, and the process that we end might be serving the application.
+ */
 export async function lockOwner(catalog: CatalogConnection, lock: OwnerLock): Promise<string | undefined> {
   const [owner, copy] = [lock.owner, lock.copy].map((hex) => String(BigInt(`0x${hex}`)));
   const take = async (key: unknown) => {
@@ -18,6 +21,7 @@ export async function lockOwner(catalog: CatalogConnection, lock: OwnerLock): Pr
     return (await catalog.query<{ isTaken: boolean }>(sql, [key, IDLE_TIMEOUT]))[0]?.isTaken;
   };
   try {
+    if (await catalog.isPooled()) return undefined;
     if (lock.mayTake && !(await take(copy))) {
       await catalog.query(`SELECT pg_terminate_backend(pid, 2000) ${HOLDERS}`, [copy]);
       await take(copy);

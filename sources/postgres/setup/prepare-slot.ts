@@ -1,4 +1,6 @@
+import { errorFields } from '../../../base/log.js';
 import { NotifyError } from '../../../base/notify-error.js';
+import { sqlStateOf } from '../../../clients/postgres/explain-failure.js';
 import { quoteName, quoteText } from '../../../clients/postgres/quote.js';
 import type { ChangeSink } from '../../../plugin/source.js';
 import { FAILOVER_SLOTS_VERSION, readSlot, type Slot } from '../catalog/slot.js';
@@ -10,6 +12,9 @@ import { formatLsn, formatPosition, type Position, parseLsn } from '../position.
 import { StreamCursor } from '../stream/stream-cursor.js';
 import type { Database } from './database.js';
 import { checkLead } from './statement-runner.js';
+
+/** Not supported, not understood or not allowed. */
+const REFUSED = /^(0A|42)/;
 
 export interface SlotStart {
   readonly link: SlotLink;
@@ -44,8 +49,13 @@ export async function prepareSlot(database: Database, start: SlotStart): Promise
       `SELECT pg_create_logical_replication_slot(${name}, 'pgoutput'${hasFailover ? ', failover => true' : ''})`,
     );
   } else {
-    if (hasFailover && !slot.isFailover)
-      await run(`ALTER_REPLICATION_SLOT ${quoteName(settings.slotName)} (FAILOVER true)`);
+    if (hasFailover && !slot.isFailover) {
+      await run(`ALTER_REPLICATION_SLOT ${quoteName(settings.slotName)} (FAILOVER true)`).catch((error: unknown) => {
+        // A service that refuses this can still stream.
+        if (!(error instanceof NotifyError) || !REFUSED.test(sqlStateOf(error) ?? '')) throw error;
+        context.log.warn(errorFields(error), 'the slot is no failover slot, so a promotion will be a gap');
+      });
+    }
     if (!stored) noteInherited(context.memory, sender.walEndLsn);
     // A standby's copy trails the slot, and what lies between is stored already.
     const shared = gap === 'promoted' && stored && sharedLsn(stored, sender);

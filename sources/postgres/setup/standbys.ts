@@ -3,13 +3,14 @@ import { within } from '../../../base/waiting.js';
 import { CatalogConnection } from '../../../clients/postgres/catalog-connection.js';
 import { explainFailure } from '../../../clients/postgres/explain-failure.js';
 import { quoteText } from '../../../clients/postgres/quote.js';
+import { parseLsn } from '../position.js';
 import type { Database } from './database.js';
 
 /** What a failover slot needs of the standbys, and what they do to capture. For PostgreSQL 17 and later. */
 
 const ANSWER_MS = 3000;
 
-const AWAITED = `SELECT name FROM regexp_split_to_table(lower(current_setting('synchronized_standby_slots')), '[\\s,"]+') name
+const AWAITED = `SELECT name FROM regexp_split_to_table(lower(current_setting('synchronized_standby_slots', true)), '[\\s,"]+') name
   WHERE name <> ''`;
 
 /** Why the server sends no changes to a failover slot, if a standby is the cause. */
@@ -35,8 +36,9 @@ interface Facts {
   readonly settings: Readonly<Record<string, string | undefined>>;
   /** Null if the role may not know. The text itself may hold a password. */
   readonly namesDatabase: boolean | null;
-  /** Our slot there. A standby can have a failover slot of its `own` only from its time as the primary. */
+  /** Our slot there. A standby has a failover slot of its `own` from its time as the primary, or from a tool. */
   readonly slot: 'own' | 'synced' | 'unusable' | null;
+  readonly slotLsn: string | null;
 }
 
 async function readFacts(catalog: CatalogConnection, slotName: string): Promise<Facts> {
@@ -47,7 +49,8 @@ async function readFacts(catalog: CatalogConnection, slotName: string): Promise<
        (SELECT setting ~ 'dbname|://[^/]*/[^?]' FROM pg_settings WHERE name = 'primary_conninfo') AS "namesDatabase",
        (SELECT CASE WHEN failover AND NOT synced THEN 'own'
           WHEN synced AND NOT temporary AND invalidation_reason IS NULL THEN 'synced' ELSE 'unusable' END
-        FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()) AS slot
+        FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()) AS slot,
+       (SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = $1) AS "slotLsn"
      FROM pg_control_system()`,
     [slotName],
   );
@@ -55,21 +58,23 @@ async function readFacts(catalog: CatalogConnection, slotName: string): Promise<
 }
 
 /**
- * A warning for each other server of the URL whose promotion would be a gap. With `mayDrop`, our slot is dropped from a
+ * A warning for each other server of the URL whose promotion would be a gap. With `promotedAt`, our slot is dropped from a
  * former primary, where nothing would ever advance it: it would hold the log for good, and keep the new one from being copied.
+ * One that has got past the last promotion is no leftover: a tool such as Patroni keeps it for the next.
  */
-export async function surveyStandbys(database: Database, mayDrop: boolean): Promise<NotifyError[]> {
+export async function surveyStandbys(database: Database, promotedAt?: bigint): Promise<NotifyError[]> {
   const { catalog, settings, context } = database;
   const others = catalog.dialer.others();
   if (others.length === 0) return [];
-  const primary = await readFacts(catalog, settings.slotName);
   const surveys = others.map(async ({ address, dialer }) => {
     const connection = new CatalogConnection(dialer);
     const ask = async () => {
+      const primary = await readFacts(catalog, settings.slotName);
       const facts = await readFacts(connection, settings.slotName);
       if (!facts.isStandby || facts.systemId !== primary.systemId)
         return notReady(address, 'it is no standby of the primary', 'Make it one, or take it out of "url".');
-      if (!mayDrop || facts.slot !== 'own') return judge(address, facts, primary, settings.slotName);
+      const isLeftOver = promotedAt && facts.slot === 'own' && parseLsn(facts.slotLsn ?? '0/0') <= promotedAt;
+      if (!isLeftOver) return judge(address, facts, primary, settings.slotName);
       await connection.query('SELECT pg_drop_replication_slot($1)', [settings.slotName]);
       context.log.info({ server: address, slot: settings.slotName }, 'dropped the slot that a former primary had kept');
       return judge(address, { ...facts, slot: null }, primary, settings.slotName);
@@ -104,8 +109,8 @@ function judge(address: string, standby: Facts, primary: Facts, slotName: string
     ],
   ];
   if (slot === 'own') {
-    const remedy = `A running host drops it. Or run there: SELECT pg_drop_replication_slot(${quoteText(slotName)});`;
-    return notReady(address, 'it still has the slot from its time as the primary, which holds its log', remedy);
+    const remedy = `A running host drops one from before the last promotion. Unless a tool advances it, run there: SELECT pg_drop_replication_slot(${quoteText(slotName)});`;
+    return notReady(address, 'it has a slot of its own by that name, which holds its log', remedy);
   }
   const lacking = needs.flatMap(([name, , isMet]) => (isMet ? [] : name));
   if (lacking.length > 0) {
