@@ -70,7 +70,7 @@ export class Host {
     this.#snapshot = snapshot;
     this.#limits = new JournalLimits(context, connections.config.journal);
     const registry = new RouteRegistry(context.state, context.leadership?.newcomers);
-    const brokers = new Brokers(context, registry.routes);
+    const brokers = new Brokers(context, registry.routes, (signal) => this.#copies.afterFreeze(signal));
     this.#copies = new CopyGuard(context.state, {
       captures: () => this.#parts.databases.all,
       changed: (error) => this.#copyChanged(error),
@@ -214,13 +214,15 @@ export class Host {
     return !this.#isReady || all.some(({ state }) => ['checking', 'waiting', 'starting', 'retrying'].includes(state));
   }
 
-  /** The other copy uses our sessions at the brokers, and leaves packet ids in them that we do not know. */
+  /** The other copy uses our sessions at the brokers, and leaves packet ids and rows there that we do not know. */
   #copyChanged(error: NotifyError | undefined): void {
     const { brokers, readers } = this.#parts;
     this.#reconcile();
     if (error) for (const { listener } of readers.all) listener?.fail(error);
-    for (const { broker } of brokers.backlogs)
+    for (const { broker, register } of brokers.backlogs) {
+      register.relearn();
       this.#context.state.memory(`broker ${broker}`).set(DISCARD_SESSION, 'yes');
+    }
   }
 
   /** A journal has grown. */

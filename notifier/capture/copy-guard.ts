@@ -13,6 +13,8 @@ const POLL_MS = 500;
 /** Longer than a capture's longest pause, so that the copy which was running gets its lock back after an outage. */
 const GRACE_MS = 4000;
 const RENEW_MS = 5000;
+/** A database ends the lock of a host that is silent for 20 seconds. */
+const FROZEN_MS = 15_000;
 /** A database that takes longer to answer at the start counts as down. */
 const VERDICT_MS = 3000;
 const VERDICT_POLL_MS = 10;
@@ -36,6 +38,9 @@ export class CopyGuard {
   readonly #listener: CopyListener;
   readonly #heldByOther = new Map<Journal, NotifyError>();
   readonly #sessions = new Map<Journal, AbortController>();
+  /** By the wall clock, which also runs while the machine is suspended. */
+  #awakeAtMs: number | undefined;
+  #doubtUntilMs = 0;
   #verdict: Promise<void> | undefined;
   #markDecided = () => {};
   readonly #decided = new Promise<void>((resolve) => {
@@ -87,13 +92,37 @@ export class CopyGuard {
     if (earlier) throw earlier;
     if (this.#heldByOther.delete(journal) && !this.error) this.#listener.changed(undefined);
 
+    this.#noteAwake();
+    this.#awakeAtMs = Date.now();
     const renew = async () => {
+      this.#noteAwake();
       // The session finds out by itself that its database is gone.
       const holder = await ask(true).catch(() => undefined);
       if (holder && !signal.aborted) over.abort(this.#standBy(capture, holder));
     };
     const timer = setInterval(renew, RENEW_MS).unref();
-    signal.addEventListener('abort', () => clearInterval(timer), { once: true });
+    const end = () => {
+      clearInterval(timer);
+      this.#noteAwake();
+      if ([...this.#sessions.values()].every((it) => it.signal.aborted)) this.#awakeAtMs = undefined;
+    };
+    signal.addEventListener('abort', end, { once: true });
+  }
+
+  /**
+   * Gives a host that was frozen the time to find that a copy has taken its locks. If it connected first, it would end
+   * that one's session at the broker, and put old rows over new ones.
+   */
+  async afterFreeze(signal: AbortSignal): Promise<void> {
+    this.#noteAwake();
+    const waitMs = this.#doubtUntilMs - performance.now();
+    if (waitMs > 0) await pause(waitMs, signal);
+  }
+
+  #noteAwake(): void {
+    if (this.#awakeAtMs === undefined) return;
+    if (Date.now() - this.#awakeAtMs > FROZEN_MS) this.#doubtUntilMs = performance.now() + GRACE_MS;
+    this.#awakeAtMs = Date.now();
   }
 
   /** The readers as jobs get them. A second copy's would move the positions in their targets under the first. */

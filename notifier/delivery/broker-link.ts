@@ -33,6 +33,9 @@ const LAST_TYPE = 'host.type';
 /** In a broker's memory: the term of the last leader to connect. The next has none of its unfinished messages. */
 const LAST_TERM = 'host.term';
 
+/** Resolves when the host may connect, or `signal` aborts. */
+export type BeforeConnect = (signal: AbortSignal) => Promise<void>;
+
 /** Keeps a connection to one broker, and the backlog moving over it. */
 export class BrokerLink {
   readonly config: BrokerConfig;
@@ -57,7 +60,7 @@ export class BrokerLink {
 
   /** Starts once `previous`, the link that it replaces, has stopped. */
   constructor(
-    target: { config: BrokerConfig; plugin: PublisherPlugin; context: PublisherContext },
+    target: { config: BrokerConfig; plugin: PublisherPlugin; context: PublisherContext; beforeConnect: BeforeConnect },
     backlog: Backlog,
     previous: Promise<unknown>,
   ) {
@@ -79,7 +82,7 @@ export class BrokerLink {
     this.tried = new Promise((resolve) => {
       this.#markTried = resolve;
     });
-    this.#running = previous.then(() => this.#run());
+    this.#running = previous.then(() => this.#run(target.beforeConnect));
   }
 
   get connected(): boolean {
@@ -127,7 +130,7 @@ export class BrokerLink {
     return !this.#stopping.signal.aborted;
   };
 
-  async #run(): Promise<void> {
+  async #run(beforeConnect: BeforeConnect): Promise<void> {
     const { signal } = this.#stopping;
     this.#backlog.maker.makesIds = this.#plugin.wantsIds === true;
     const pace = new Pace(this.config.maxMessagesPerSecond);
@@ -140,6 +143,8 @@ export class BrokerLink {
       mayPublish: this.#mayPublish,
     };
     await keepTrying(signal, this.config.reconnectFrequencySeconds * 1000, async (over) => {
+      await beforeConnect(signal);
+      if (signal.aborted) return false;
       const sender = new Sender(parts, over);
       const startedMs = performance.now();
       await this.#serve(sender, over);

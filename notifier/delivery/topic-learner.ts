@@ -67,7 +67,9 @@ export class TopicLearner {
   async #learn(view: RegisteredView, publisher: Publisher): Promise<void> {
     const { backlog, log, signal } = this.#parts;
     const { register, retained } = backlog;
-    if (!publisher.listRetained) return register.update(view, { isListed: true, hasOlderRows: false });
+    const isAnonymous = register.proofsOf(view).length === 0;
+    if (isAnonymous) log.warn({ topic: view.topic }, 'rows that an earlier host left stay, since they name no sender');
+    if (isAnonymous || !publisher.listRetained) return register.update(view, { isListed: true, hasOlderRows: false });
     for (; retained.isSweepingFor(ownerOf(view)); await pause(SWEEP_POLL_MS, signal)) {
       if (!this.#parts.publisher()) return;
     }
@@ -75,7 +77,7 @@ export class TopicLearner {
     const route = backlog.routes.find(({ id }) => id === owner);
     const isSwept = () => (retained.sweepOf(owner) ?? IN_DOUBT) > IN_DOUBT;
     const [wasSwept, answered] = [isSwept(), route ? backlog.oldestUnanswered([route]) : 0];
-    const { shown, learned } = await retained.whileListing(() => this.#list(view, route, publisher));
+    const { shown, learned, foreign } = await retained.whileListing(() => this.#list(view, route, publisher));
     signal.throwIfAborted();
     if (learned > 0) log.info({ topic: view.topic, topics: learned }, 'learned topics of a live view from the broker');
     if (learned > 0 || owner !== ownerOf(view) || (view.hasOlderRows && isSwept() && !wasSwept)) return;
@@ -83,6 +85,8 @@ export class TopicLearner {
     if (shown < held) throw new Error(`It shows ${shown} rows, where it should have at least ${held}`);
     register.failures.delete(view);
     register.update(view, { isListed: true, hasOlderRows: view.hasOlderRows && !wasSwept });
+    if (foreign > 0 && !view.hasOlderRows)
+      log.warn({ topic: view.topic, messages: foreign }, 'messages of another serverName or table stay in a live view');
     log.debug({ topic: view.topic }, 'live view listed');
   }
 
@@ -90,9 +94,9 @@ export class TopicLearner {
     const { backlog, signal, wake } = this.#parts;
     const { register, retained } = backlog;
     const owner = ownerOf(view);
-    const claim = new ViewClaim(view.topic, view.signatures);
+    const [claim, anyone] = [new ViewClaim(view.topic, register.proofsOf(view)), new ViewClaim(view.topic)];
     const rivals = this.#rivalsOf(view, claim);
-    const counts = { shown: 0, learned: 0 };
+    const counts = { shown: 0, learned: 0, foreign: 0 };
     const topics: string[] = [];
     const store = () => {
       const batch = topics.splice(0);
@@ -108,8 +112,9 @@ export class TopicLearner {
     const found = (topic: string, payload: Buffer) => {
       signal.throwIfAborted();
       counts.shown++;
-      if (!claim.covers(topic, payload) || rivals.some((rival) => rival.covers(topic, payload))) return;
-      if (topics.push(topic) === TOPICS_AT_ONCE) store();
+      if (!anyone.covers(topic, payload) || rivals.some((rival) => rival.covers(topic, payload))) return;
+      if (!claim.covers(topic, payload)) counts.foreign++;
+      else if (topics.push(topic) === TOPICS_AT_ONCE) store();
     };
     let isRefused = false;
     await publisher.listRetained?.([claim.filter], found, signal, () => {

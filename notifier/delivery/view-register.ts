@@ -1,6 +1,6 @@
 /**
- * The live views that may have rows on one broker, and whether `RetainedTopics` has all of their topics. It does not for
- * a new view, since an earlier state folder may have had the same, nor after another host has published.
+ * The live views that may have rows on one broker, and whether `RetainedTopics` has all of their topics. It does not after
+ * another host has published in this one's place. Without such a host, rows that look like ours are a neighbour's.
  *
  * A view that was removed, or given another topic, stays here until its rows are cleared. So a failover group's record
  * tells the next leader where to look for them.
@@ -46,7 +46,7 @@ export class ViewRegister {
   readonly #retained: RetainedTopics;
   readonly #memory: Memory;
   readonly #takeOver: boolean;
-  readonly #followsOthers: boolean;
+  readonly #isInGroup: boolean;
   #stored: string;
 
   constructor(
@@ -58,15 +58,15 @@ export class ViewRegister {
     this.#retained = retained;
     this.#memory = state.memory(`broker ${broker}`);
     this.#takeOver = takeOver;
-    this.#followsOthers = takeOver || state.lead !== undefined;
+    this.#isInGroup = state.lead !== undefined;
     this.#stored = this.#memory.get(KEY) ?? '[]';
     this.views = JSON.parse(this.#stored);
     this.inherited = new Set(state.lead ? this.views.map(({ route }) => route) : []);
     // A group's first leader may have a single host's whole folder, whose sweeps are right as they are.
     if (state.lead && retained.isEmpty) this.#inherit(routes);
-    if (this.#followsOthers && this.views.length > 0) {
+    if ((takeOver || state.lead) && this.views.length > 0) {
       retained.forgetCleared();
-      for (const view of this.views) Object.assign(view, { isListed: false, hasOlderRows: true });
+      this.relearn();
     }
     retained.onSweep = (route) => {
       const view = this.views.find((it) => it.route === route && it.hasOlderRows && it.isListed);
@@ -84,11 +84,12 @@ export class ViewRegister {
       if (view) view.isFormer = false;
       if (!topic || !definition?.meaning || !meansLiveView(definition.entry, definition.meaning)) continue;
       if (!view) {
-        view = { route: id, topic, signatures: [], isFormer: false, isListed: false, hasOlderRows: this.#takeOver };
+        const isListed = !this.#takeOver && !this.#isInGroup;
+        view = { route: id, topic, signatures: [], isFormer: false, isListed, hasOlderRows: this.#takeOver };
         this.views.push(view);
       }
-      // The default name is the machine's, so the host that we follow had another.
-      const signature = signatureOf(definition, this.#followsOthers && definition.origin.serverName === hostname());
+      // The default name is the machine's, so the leader that we follow had another.
+      const signature = signatureOf(definition, this.#isInGroup && definition.origin.serverName === hostname());
       const others = view.signatures.filter((other) => JSON.stringify(other) !== JSON.stringify(signature));
       view.signatures = [signature, ...others].slice(0, SIGNATURES_KEPT);
     }
@@ -97,6 +98,17 @@ export class ViewRegister {
       view.isFormer = true;
     }
     this.#save();
+  }
+
+  /** Another host has published to these views. */
+  relearn(): void {
+    for (const view of this.views) Object.assign(view, { isListed: false, hasOlderRows: true });
+    this.#save();
+  }
+
+  /** What marks a row as the view's. A group's leaders have nothing else to go by, so for them it need name no sender. */
+  proofsOf({ signatures }: RegisteredView): Signature[] {
+    return signatures.filter(({ texts }) => this.#isInGroup || texts.length > 0);
   }
 
   update(view: RegisteredView, changes: Partial<RegisteredView>): void {

@@ -13,6 +13,9 @@ const POLL_MS = 5000;
 /** The count is read until this long after the last message, so that an idle host leaves the broker alone. */
 const AFTER_WRITE_MS = 90_000;
 const ANSWER_DEADLINE_MS = 3000;
+const RENEWAL_MS = 11_000;
+/** Mosquitto's default queue. It drops nothing of a shorter listing. */
+const QUEUE_LENGTH = 1000;
 
 /**
  * Reads the count before any message is in flight, so that a broker that hangs up on it costs no repeat. MQTT 3.1.1
@@ -42,6 +45,9 @@ export class BrokerWatch {
   readonly #warnings = new Map<'drops' | 'session', NotifyError | undefined>();
   #lastCount: number | undefined;
   #dropped = 0;
+  #listings = 0;
+  /** While it is set, a rise may be what was dropped of our own listing. The first count after this time has all that. */
+  #ownDropsUntilMs: number | undefined;
 
   constructor(context: PublisherContext) {
     this.#context = context;
@@ -61,9 +67,24 @@ export class BrokerWatch {
     return featuresOf(link, reading);
   }
 
+  /** Runs a listing of retained messages, which calls `found` for each. */
+  async whileListing(list: (found: () => void) => Promise<void>): Promise<void> {
+    let count = 0;
+    try {
+      await list(() => {
+        if (++count === QUEUE_LENGTH) this.#listings++;
+      });
+    } finally {
+      if (count >= QUEUE_LENGTH) {
+        this.#listings--;
+        this.#ownDropsUntilMs = performance.now() + RENEWAL_MS;
+      }
+    }
+  }
+
   async #poll(link: Link): Promise<void> {
     while (await link.staysOpen(POLL_MS)) {
-      if (performance.now() - link.lastWriteMs > AFTER_WRITE_MS) continue;
+      if (performance.now() - link.lastWriteMs > AFTER_WRITE_MS && !this.#ownDropsUntilMs) continue;
       this.#count(await this.#reader.read(link, DROPPED, { qos: 0 }).catch(() => undefined));
     }
   }
@@ -75,7 +96,13 @@ export class BrokerWatch {
     this.#lastCount = count;
     // A lower count is that of a restarted broker.
     const more = count < last ? count : count - last;
+    const mayBeOurs = this.#listings > 0 || this.#ownDropsUntilMs !== undefined;
+    if (performance.now() > (this.#ownDropsUntilMs ?? 0)) this.#ownDropsUntilMs = undefined;
     if (more === 0) return;
+    if (mayBeOurs) {
+      this.#context.log.info({ dropped: more }, 'the broker dropped messages while it listed a live view for us');
+      return;
+    }
     this.#dropped += more;
     this.#warn('drops', messagesDropped(this.#dropped));
   }

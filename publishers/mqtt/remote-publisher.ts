@@ -102,8 +102,14 @@ export class RemotePublisher implements Publisher {
     return { warnings: this.#watch.warnings };
   }
 
-  listRetained(...args: Parameters<NonNullable<Publisher['listRetained']>>): Promise<void> {
-    return listRetained(this.#settings, ...args);
+  listRetained(...[filters, found, ...rest]: Parameters<NonNullable<Publisher['listRetained']>>): Promise<void> {
+    return this.#watch.whileListing((count) => {
+      const counted: typeof found = (topic, payload) => {
+        count();
+        found(topic, payload);
+      };
+      return listRetained(this.#settings, filters, counted, ...rest);
+    });
   }
 
   async close(): Promise<void> {}

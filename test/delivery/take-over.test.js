@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { CopyGuard } from '../../dist/notifier/capture/copy-guard.js';
 import { mysqlSource } from '../../dist/sources/mysql/index.js';
 import { postgresSource } from '../../dist/sources/postgres/index.js';
+import { lockOwner } from '../../dist/sources/postgres/setup/owner-lock.js';
 import { COPY, copyJob, createSite, expectRows, gapsOf, ITEMS } from '../loaders/notifier/databases.js';
 import { freePort } from '../support/folders.js';
 import { createProject } from '../support/host.js';
@@ -145,6 +148,25 @@ describe('a state folder that is lost or copied', {
     await add(2);
     await host.waitUntil(() => ids().includes(2), 'the second row');
     assert.deepEqual(ids(), ['MYSQL_TAKEN_OVER', 2]);
+  });
+
+  test('a host that wakes from a freeze gives its databases time before it connects to a broker', async (t) => {
+    const state = { id: 'one', folder: '.', memory: () => new Map() };
+    const guard = new CopyGuard(state, { captures: () => [] });
+    const over = new AbortController();
+    await guard.lock({ journal: { id: 1 }, config: { name: 'db' } }, { lockOwner() {} }, over);
+    const waits = () => Promise.race([guard.afterFreeze(t.signal).then(() => false), nextTurn(true)]);
+    assert.equal(await waits(), false);
+    const laterMs = Date.now() + 25_000;
+    const { mock } = t.mock.method(Date, 'now', () => laterMs);
+    over.abort();
+    mock.restore();
+    assert.equal(await waits(), true);
+  });
+
+  test("no lock is taken through a pooler, whose process ids are not the server's", async () => {
+    const catalog = { isPooled: async () => true, query: assert.fail };
+    assert.equal(await lockOwner(catalog, { owner: 'a', copy: 'b', mayTake: true }), undefined);
   });
 
   for (const plugin of [postgresSource, mysqlSource]) {

@@ -1,7 +1,7 @@
 // Hosts run in this process, so that a test can say who leads. A new leader gets the folder as a group's record has it.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { cpSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -113,7 +113,9 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
   }
 
   for (const recordFormat of ['row', 'debezium', 'cloudevents', 'flat']) {
-    test(`are cleared after --take-over on another machine, and no one else's: ${recordFormat}`, async (t) => {
+    // Only a group's leader takes a row that names no sender for its own.
+    const how = { takeOver: true, leads: recordFormat === 'flat' };
+    test(`are cleared by a host in its place, and no one else's: ${recordFormat}`, async (t) => {
       const { root, url, table, project, connections, start, stop } = createScene(
         t,
         { url: broker.url },
@@ -122,7 +124,7 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
       project.writeConnections(connections({ serverName: 'the lost machine' }));
       await (await start()).logged(/existing rows sent/);
       await stop();
-      const names = { serverName: hostname(), databaseName: 'shop', ownerName: '', tableName: 'stock' };
+      const names = { serverName: 'the lost machine', databaseName: 'shop', ownerName: '', tableName: 'stock' };
       const foreign = {
         [`${root}/_events`]: { ...names, id: 1 },
         [`${root}/status`]: { online: true },
@@ -131,14 +133,35 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
       await retain(url, foreign);
       table.run('delete from stock where id > 2');
       rmSync(project.stateDir, { recursive: true });
-      project.writeConnections(connections());
-      await (await start({ takeOver: true })).logged(/live view listed/);
+      await (await start(how)).logged(/live view listed/);
       const held = await waitUntil(() => readRetained(url, `${root}/#`), 'a quiet moment');
       assert.deepEqual(Object.keys(held).sort(), [`${root}/1`, `${root}/2`, ...Object.keys(foreign)].sort());
     });
   }
 
-  test('are cleared by a new state folder, but not those of another server or a more specific entry', async (t) => {
+  for (const [whose, recordFormat, serverName, takeOver, last] of [
+    ['a host with the same names, for a new folder', 'row', undefined, false, /existing rows sent/],
+    ['a flat view, for a new folder', 'flat', undefined, false, /existing rows sent/],
+    ['another machine, after --take-over', 'row', 'a neighbour', true, /"messages":28.*of another serverName/],
+    ['a flat view, after --take-over', 'flat', 'a neighbour', true, /name no sender/],
+  ]) {
+    test(`stay if they may be a neighbour's: those of ${whose}`, async (t) => {
+      const neighbour = createScene(t, { url: broker.url }, { recordFormat });
+      const { root, url } = neighbour;
+      neighbour.project.writeConnections(neighbour.connections({ serverName }));
+      await (await neighbour.start()).logged(/existing rows sent/);
+      await neighbour.stop();
+      const { table, start } = createScene(t, { url }, { recordFormat, topic: `${root}/{id}` });
+      table.run('delete from stock where id > 2');
+      const { logged, state } = await start({ takeOver });
+      await Promise.all([logged(last), logged(/existing rows sent/)]);
+      await waitUntil(() => state.db.prepare('SELECT 1 FROM sweeps').get() === undefined, 'the end of the sweep');
+      const held = await waitUntil(() => readRetained(url, `${root}/#`), 'a quiet moment');
+      assert.equal(Object.keys(held).filter((topic) => /\/\d+$/.test(topic)).length, 30);
+    });
+  }
+
+  test('are cleared after --take-over, but not those of another server or a more specific entry', async (t) => {
     const { root, url, project, file, start, rows, expect } = createScene(t, { url: broker.url });
     const [wide, narrow] = [{ topic: `${root}/{shelf}/{id}` }, { name: 'narrow', topic: `${root}/north/{id}` }];
     project.writeTable('stock', file(wide));
@@ -146,9 +169,30 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
     const ours = { serverName: hostname(), databaseName: 'shop', ownerName: '', tableName: 'stock', after: 1 };
     const kept = { [`${root}/north/90`]: ours, [`${root}/s1/91`]: { ...ours, serverName: 'another site' } };
     await retain(url, { ...kept, [`${root}/s1/92`]: ours });
-    await (await start()).logged(/shelf.*live view listed/);
+    await (await start({ takeOver: true })).logged(/shelf.*live view listed/);
     const wanted = Object.values(rows()).map((row) => [`${root}/${row.shelf}/${row.id}`, row]);
     await expect(Object.fromEntries([...wanted, ...Object.keys(kept).map((topic) => [topic, 1])]));
+  });
+
+  test('are cleared by a copy of the folder that has stood by', async (t) => {
+    const { table, project, connections, file, start, stop, expect } = createScene(t, { url: broker.url });
+    await (await start()).logged(/existing rows sent/);
+    await stop();
+    const twin = createProject({ connections: connections(), tables: { stock: file() } });
+    t.after(() => twin.close());
+    cpSync(project.stateDir, twin.stateDir, { recursive: true });
+    await start();
+    table.run(insertRange(31, 33));
+    await expect();
+    const second = twin.start();
+    await second.waitForLog(/STATE_COPY_RUNNING/);
+    await stop();
+    // A delete that nobody sees, as in a gap.
+    const triggers = table.select("select name from sqlite_schema where type = 'trigger'");
+    table.run(`${triggers.map(({ name }) => `drop trigger "${name}";`).join('')} delete from stock where id > 30`);
+    table.run('delete from _dbnotify_changes');
+    await second.waitForLog('learned topics of a live view from the broker');
+    await expect();
   });
 
   test('are cleared from the embedded broker, through the command', async (t) => {
