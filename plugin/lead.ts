@@ -8,4 +8,6 @@ export interface Lead {
   readonly turn: number;
   /** False from before another host can lead, and then for good. It does no I/O, so ask just before each write. */
   isHeld(): boolean;
+  /** Asks the database, which may have ended the lead unheard. Resolves when `isHeld` has the answer, and never rejects. */
+  confirm?(): Promise<void>;
 }

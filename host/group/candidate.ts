@@ -49,6 +49,9 @@ export class Candidate {
   #session: GroupSession | undefined;
   #resign = new AbortController();
   #handedOverAtMs = -Infinity;
+  /** The recorded position at which it last let another host try the brokers. */
+  #yieldedAt: string | undefined;
+  #sitsOut = false;
 
   /** Starts once `previous`, the candidate that it replaces, has stopped. */
   constructor(of: Candidacy, previous: Promise<unknown>) {
@@ -123,6 +126,8 @@ export class Candidate {
     if (!signal.aborted) await closeQuietly(() => session?.close());
     over.abort();
     this.#markTried();
+    if (this.#sitsOut) await pause(DEFER_MS + 2 * POLL_MS, stopping);
+    this.#sitsOut = false;
     const untilMs = performance.now() + UNUSED_RETRY_MS;
     while (!stopping.aborted && !this.isInUse && performance.now() < untilMs) await pause(POLL_MS, stopping);
     return performance.now() - startedMs > 2 * MAX_WAIT_MS;
@@ -183,15 +188,20 @@ export class Candidate {
     const resign = new AbortController();
     this.#resign = resign;
     if (this.#stopping.signal.aborted) return;
+    let isYielding = false;
     const beat = async () => {
       for (; !over.signal.aborted; await pause(HEARTBEAT_MS, over.signal)) {
         await ask(() => session.ping());
         await this.term?.record();
         if (this.term?.recorder.isSeeding === false) leaveToGroup(context.state, group, this.#seed);
+        isYielding ||= await this.#mayYield(session, ask);
+        if (isYielding) resign.abort();
       }
     };
-    beat().catch((error: unknown) => over.abort(error));
-    const term = await Term.begin(this.of, { session, before, seed, takeOver: this.#takeOver, over, isHeld });
+    const fail = (error: unknown) => over.abort(error);
+    beat().catch(fail);
+    const confirm = () => ask(() => session.ping()).catch(fail);
+    const term = await Term.begin(this.of, { session, before, seed, takeOver: this.#takeOver, over, isHeld, confirm });
     this.term = term;
     this.leader = THIS_HOST;
     this.isWaiting = this.#takeOver = false;
@@ -205,11 +215,23 @@ export class Candidate {
     });
     if (over.signal.aborted) this.#log.warn(errorFields(failed(over.signal.reason)), 'lead lost');
     this.term = undefined;
-    await term.host.stop();
+    await term.stop();
     // After a stop the folder stays, as the way back to a single host.
     if (!this.#stopping.signal.aborted) removeFolder(this.#folder);
     over.signal.throwIfAborted();
-    this.#log.info({}, 'lead handed over');
+    this.#log.info({ reason: isYielding ? 'no broker can be reached' : undefined }, 'lead handed over');
+    this.#sitsOut = isYielding;
+  }
+
+  /** Each host yields once at a position, so a broker that is down for all does not keep the lead going round. */
+  async #mayYield(session: GroupSession, ask: Ask): Promise<boolean> {
+    const { journal, databases } = this.of.connections.config;
+    const position = this.term?.recorder.position;
+    // Changes that are kept for replays would go with the lead.
+    if (!this.term?.isCutOff() || journal.keepHours || position === this.#yieldedAt) return false;
+    if (!(await ask(() => isAwaited(session, databases.length)))) return false;
+    this.#yieldedAt = position;
+    return true;
   }
 }
 

@@ -14,7 +14,7 @@ interface Request {
 }
 
 /** The errors of a term that does not have what a command names. */
-const NOT_HERE = /_UNKNOWN$|^FILE_NOT_RUNNING$/;
+const NOT_HERE = /^(\w+_UNKNOWN |FILE_NOT_RUNNING |REPLAY_INVALID No entry )/;
 
 /** Gives a command to every term of a member, and makes one answer of theirs. */
 export async function forwardCommand(request: Request, candidates: readonly Candidate[], own: HostExtension) {
@@ -26,20 +26,19 @@ export async function forwardCommand(request: Request, candidates: readonly Cand
     const [database, id]: string[] = JSON.parse(verifying.id);
     const term = terms.find((each) => each.database === database);
     if (!term) throw notLeader(others);
-    return runCommand(term.host.commands, command, { ...verifying, id }, signal);
+    return term.command(command, { ...verifying, id }, signal);
   }
 
   const outcomes = await Promise.allSettled(
     terms.map(async (term) => {
-      const answer = await runCommand(term.host.commands, command, argument, signal);
-      await term.record();
+      const answer = await term.command(command, argument, signal);
       if (!verifying) return answer;
       return (answer as Listed[]).map((it) => ({ ...it, id: JSON.stringify([term.database, it.id]) }));
     }),
   );
   const answers = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
   const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
-  const failure = errors.find((error) => !NOT_HERE.test(error?.code));
+  const failure = errors.find((error) => !NOT_HERE.test(`${error?.code} ${error?.message}`));
   if (failure && (answers.length === 0 || failure.code !== 'NOTHING_TO_SKIP')) throw failure;
 
   if (command === 'jobs') {

@@ -6,7 +6,10 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type Database from 'better-sqlite3';
 import { NotifyError } from '../../base/notify-error.js';
+import { Outbox } from '../../notifier/delivery/outbox.js';
+import type { Route } from '../../notifier/delivery/route.js';
 import type { StateStore } from '../../notifier/state/state-store.js';
+import type { FolderFiles } from '../config/read-config-folder.js';
 import { JOINED_KEY, LEAD_FOLDER, STATE_FILE } from '../state/layout.js';
 import { openState } from '../state/open-state.js';
 import { type Items, type LeadItem, restoreRecord } from './record.js';
@@ -70,9 +73,10 @@ export function removeFolder(folder: string): void {
   rmSync(folder, { recursive: true, force: true });
 }
 
-export function openFromRecord(folder: string, items: Items): StateStore {
+export function openFromRecord(folder: string, items: Items, tables: FolderFiles): StateStore {
   removeFolder(folder);
-  return openState(folder, (db) => restoreRecord(db, items));
+  const files = tables instanceof NotifyError ? [] : [...tables.values()].filter((it) => Buffer.isBuffer(it));
+  return openState(folder, (db) => restoreRecord(db, items, files));
 }
 
 export async function openFromSeed(folder: string, member: StateStore, { id }: Seed): Promise<StateStore> {
@@ -86,7 +90,18 @@ export async function openFromSeed(folder: string, member: StateStore, { id }: S
     state.db.exec(`DELETE FROM memory WHERE (scope GLOB 'broker *' AND key <> 'host.views')
       OR (scope = 'host' AND key IN ('impliedDatabases', '${JOINED_KEY}'))`);
   });
+  for (const broker of Outbox.brokers(state)) keepMessagesOf(id, new Outbox(state, broker));
   return state;
+}
+
+/** Another database's messages would be sent twice, and could follow newer ones from its own leader. */
+function keepMessagesOf(source: number, outbox: Outbox): void {
+  // Only a route's id is stored.
+  const window = outbox.restore((id, journal) => ({ route: { id } as Route, journal }));
+  const others = window.unfinished().filter(({ source: { journal } }) => journal !== source && journal !== 0);
+  for (const message of others) window.finish(message);
+  outbox.markStale();
+  outbox.saveAll(window, outbox.cursors, []);
 }
 
 /** From here on only the record counts, and the member's folder can no longer run a single host. */

@@ -1,5 +1,6 @@
 // A group's record of one database is a copy of the small tables of a state folder, a row to an item. It holds no change,
 // no message and nothing that is made from rows: no batch, outbox, retained topic, ledger or place in a snapshot.
+// More people may read it than the config folder, so of a table file that may have a secret it holds only a digest.
 
 import { createHash } from 'node:crypto';
 import type Database from 'better-sqlite3';
@@ -7,6 +8,7 @@ import { NotifyError } from '../../base/notify-error.js';
 import { restoreReaders } from '../../notifier/readers/restore-readers.js';
 import type { GroupSession } from '../../plugin/group.js';
 import { STATE_FORMAT } from '../state/layout.js';
+import type { StoredGlob } from '../stored-files.js';
 
 const FORMAT = 1;
 /** The name of the leader's lock, and of the one item that is no row. */
@@ -50,7 +52,8 @@ export const COPIED = {
   memory: {
     key: ['scope', 'key'],
     select: `SELECT * FROM memory WHERE (scope NOT GLOB 'broker *' OR key IN ('host.views', 'kafkaProducer')
-      OR key GLOB 'host.unseenView *') AND scope NOT GLOB 'source *' AND NOT (scope = 'host' AND key IN ('runningSinceBoot', 'spare'))`,
+      OR key GLOB 'host.unseenView *') AND scope NOT GLOB 'source *'
+      AND NOT (scope = 'host' AND key IN ('runningSinceBoot', 'spare', 'impliedDatabases'))`,
   },
   table_files: { key: ['name'], select: 'SELECT * FROM table_files' },
   routes: {
@@ -70,24 +73,48 @@ export function itemsOf(table: string, key: readonly string[], rows: readonly Ro
   const digestOf = (row: Row) => createHash('sha256').update(JSON.stringify(key.map((name) => row[name])));
   return new Map(
     rows.map((row) => {
-      const cells = Object.entries(row).map(([name, it]) => [name, Buffer.isBuffer(it) ? [it.toString('base64')] : it]);
-      return [`${table} ${digestOf(row).digest('hex').slice(0, 24)}`, toAscii(Object.fromEntries(cells))];
+      const shown = withFile(table, row, (bytes) => (mayHaveHeaders(bytes) ? Buffer.from(standIn(bytes)) : bytes));
+      const cells = mapCells(shown, (it) => (Buffer.isBuffer(it) ? [it.toString('base64')] : it));
+      return [`${table} ${digestOf(row).digest('hex').slice(0, 24)}`, toAscii(cells)];
     }),
   );
 }
 
-/** Fills a new state.db, whose journal is then empty and ends where the record's position is. */
-export function restoreRecord(db: Database.Database, items: Items): void {
+/**
+ * Fills a new state.db, whose journal is then empty and ends where the record's position is. A digest that none of
+ * `files` has is left as a version that cannot be read, so its entries keep their backlog until a good file comes.
+ */
+export function restoreRecord(db: Database.Database, items: Items, files: readonly Buffer[]): void {
+  const known = new Map(files.map((bytes) => [standIn(bytes), bytes]));
   const quote = (name: string) => `"${name.replaceAll('"', '""')}"`;
   for (const [item, json] of items) {
     if (item === LEAD) continue;
-    const row: Row = JSON.parse(json);
-    const cells = Object.values(row).map((cell) => (Array.isArray(cell) ? Buffer.from(cell[0], 'base64') : cell));
-    const table = quote(item.slice(0, item.indexOf(' ')));
-    db.prepare(`REPLACE INTO ${table} (${Object.keys(row).map(quote)}) VALUES (${cells.map(() => '?')})`).run(cells);
+    const table = item.slice(0, item.indexOf(' '));
+    const stored = mapCells(JSON.parse(json), (cell) => (Array.isArray(cell) ? Buffer.from(cell[0], 'base64') : cell));
+    const row = withFile(table, stored, (bytes) => known.get(bytes.toString()) ?? bytes);
+    const [names, cells] = [Object.keys(row).map(quote), Object.values(row)];
+    db.prepare(`REPLACE INTO ${quote(table)} (${names}) VALUES (${cells.map(() => '?')})`).run(cells);
   }
   const head = db.prepare<[], number>('SELECT head FROM sources').pluck().get() ?? 0;
   restoreReaders(db, head);
+}
+
+const standIn = (file: Buffer) => `sha256 ${createHash('sha256').update(file).digest('hex')}`;
+
+/** However the key is spelt or encoded. */
+const mayHaveHeaders = (file: Buffer) => /\bheaders\b|\\u/i.test(file.toString('latin1').replaceAll('\0', ''));
+
+/** Replaces the contents of a table file, if the row has any. */
+function withFile(table: string, row: Row, replace: (bytes: Buffer) => Buffer): Row {
+  if (table === 'table_files') return { ...row, bytes: replace(row.bytes as Buffer) };
+  if (row.scope !== 'globs') return row;
+  const glob: StoredGlob = JSON.parse(row.value as string);
+  const base64 = replace(Buffer.from(glob.base64, 'base64')).toString('base64');
+  return { ...row, value: JSON.stringify({ ...glob, base64 }) };
+}
+
+function mapCells(row: Row, map: (cell: unknown) => unknown): Row {
+  return Object.fromEntries(Object.entries(row).map(([name, cell]) => [name, map(cell)]));
 }
 
 /** It then fits a database of any encoding. */

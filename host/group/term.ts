@@ -12,6 +12,7 @@ import type { GroupSession, GroupSupport } from '../../plugin/group.js';
 import type { SourcePlugin } from '../../plugin/source.js';
 import type { HostConnections } from '../config/connections-file.js';
 import type { ConfigSnapshot } from '../config/read-config-folder.js';
+import { runCommand } from '../control/control-server.js';
 import { Host } from '../host.js';
 import type { Leadership, MemberContext } from '../host-context.js';
 import type { HostExtension, HostServices } from '../host-extension.js';
@@ -24,6 +25,8 @@ import { Recorder } from './recorder.js';
 export const THIS_HOST = `${hostname()} (process ${process.pid})`;
 /** A term whose record is further behind than this would end with many repeats. */
 const PROMPT_SECONDS = 3;
+/** How long changes wait for brokers that this host cannot reach before another host may try. */
+const CUT_OFF_SECONDS = 30;
 const [DRAIN_MS, DRAIN_POLL_MS] = [2000, 50];
 
 const BACKLOG_LOST = {
@@ -55,6 +58,7 @@ export interface Election {
   /** Aborts when the lead is lost. Aborting it gives the lead up. */
   readonly over: AbortController;
   isHeld(): boolean;
+  confirm(): Promise<void>;
 }
 
 /** One turn at leading a database: an ordinary host on a state folder that the record can replace. */
@@ -63,23 +67,27 @@ export class Term implements Leadership {
   readonly recorder: Recorder;
   readonly newcomers: Newcomers;
   readonly #election: Election;
+  readonly #ending = new AbortController();
   #host: Host | undefined;
+  #connectedAtMs = performance.now();
   #confirm = (_position: string) => {};
 
   /** The term's number and the journal's epoch are in the record before there is a host. */
   static async begin(of: Constituency, election: Election): Promise<Term> {
-    const { session, before, seed, over, isHeld } = election;
+    const { session, before, seed, over, isHeld, confirm } = election;
     const { name } = of.database;
     const ask = <T>(call: Promise<T>) => unlessAborted(over.signal, call);
     await ask(session.prepare());
     const items = await ask(session.read());
     const folder = leadFolder(of.context.state, name);
-    const state = seed ? await openFromSeed(folder, of.context.state, seed) : openFromRecord(folder, items);
+    const state = seed
+      ? await openFromSeed(folder, of.context.state, seed)
+      : openFromRecord(folder, items, of.snapshot().tables);
     try {
       // The clock keeps it growing where the record went back, or was deleted.
       const number = Math.max((before?.term ?? 0) + 1, Date.now());
       const turn = (before?.turn ?? 0) + 1;
-      state.lead = { id: `${of.group}/${name}/${state.id.slice(0, 8)}`, term: number, turn, isHeld };
+      state.lead = { id: `${of.group}/${name}/${state.id.slice(0, 8)}`, term: number, turn, isHeld, confirm };
       const journals = new Journals(state);
       const { journal } = journals.claim(of.identity, name, new Set());
       const [owner, isSeeding] = [state.id, seed !== undefined];
@@ -111,6 +119,33 @@ export class Term implements Leadership {
   /** Whether another host could go on from here with few repeats. */
   get isPrompt(): boolean {
     return this.recorder.heldBack.seconds <= PROMPT_SECONDS && !this.recorder.isSeeding;
+  }
+
+  /** Call it every second. Whether it has long reached no broker, and another leader would repeat next to nothing. */
+  isCutOff(): boolean {
+    const { brokers } = this.host.parts;
+    const used = brokers.backlogs.filter(({ routes }) => routes.length > 0);
+    if (used.length === 0 || used.some(({ broker }) => brokers.linkOf(broker)?.connected))
+      this.#connectedAtMs = performance.now();
+    const { seconds } = this.recorder.heldBack;
+    const secondsBefore = seconds - (performance.now() - this.#connectedAtMs) / 1000;
+    return seconds >= CUT_OFF_SECONDS && secondsBefore <= PROMPT_SECONDS && !this.recorder.isSeeding;
+  }
+
+  /** A command ends with the term, and the next leader knows of what it has changed. */
+  async command(command: string, argument: unknown, caller: AbortSignal): Promise<unknown> {
+    const { signal } = this.#ending;
+    const running = runCommand(this.host.commands, command, argument, AbortSignal.any([caller, signal]));
+    const answer = await unlessAborted(signal, running);
+    await this.record();
+    return answer;
+  }
+
+  stop(): Promise<void> {
+    const message = `This host stopped leading "${this.database}" during the command, which may be done in part.`;
+    const remedy = 'Give it again on the host that leads the database.';
+    this.#ending.abort(new NotifyError({ code: 'GROUP_NOT_LEADER', message, remedy }));
+    return this.host.stop();
   }
 
   /** Never rejects. A record that cannot be written ends the term, so that another host may try. */

@@ -210,6 +210,8 @@ export class BrokerLink {
 
   async #connect(sender: Sender, over: AbortController): Promise<Connection> {
     this.#publisher ??= await this.#plugin.open(this.config.settings, this.#context);
+    // Before, so as not to push the next leader's connection out, and after, so that the next leader's pushes this one out.
+    await this.#context.lead?.confirm?.();
     if (!this.#mayPublish()) await this.#publisher.close();
     over.signal.throwIfAborted();
     // A signal of its own, so that the end of the connection is a graceful close and not an abandoned attempt.
@@ -219,6 +221,7 @@ export class BrokerLink {
     const discardSession = this.#context.memory.get(DISCARD_SESSION) !== undefined;
     const connection = await this.#publisher.connect(sender, attempt.signal, { discardSession });
     over.signal.removeEventListener('abort', giveUp);
+    await this.#context.lead?.confirm?.();
     if (over.signal.aborted) await connection.close();
     return connection;
   }

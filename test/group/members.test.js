@@ -2,8 +2,10 @@ import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { askHost } from '../../dist/host/control/ask-host.js';
-import { chooseStart } from '../../dist/host/group/lead-folder.js';
+import { chooseStart, openFromRecord } from '../../dist/host/group/lead-folder.js';
 import { Lease } from '../../dist/host/group/lease.js';
+import { itemsOf } from '../../dist/host/group/record.js';
+import { removeFolder, tempFolder } from '../support/folders.js';
 import { needsFull } from '../support/full.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -50,6 +52,21 @@ test('a term begins only from what loses nothing', () => {
     if (wanted.startsWith('GROUP')) assert.throws(choose, { code: wanted });
     else assert.equal(choose(), wanted);
   }
+});
+
+test('a file with headers is restored from the config folder, since the record has only its digest', (t) => {
+  const files = [Buffer.from('{"Headers":1}'), Buffer.from('{"headers":2}', 'utf16le'), Buffer.from('"\\u0068eaders"')];
+  const rows = files.map((bytes, name) => ({ name: `${name}`, schema: '', table_name: 'items', bytes }));
+  const folder = tempFolder('lead');
+  t.after(() => removeFolder(folder));
+  const restore = (present) => {
+    const state = openFromRecord(folder, itemsOf('table_files', ['name'], rows), new Map(present.entries()));
+    const restored = state.db.prepare('SELECT bytes FROM table_files ORDER BY name').pluck().all();
+    state.close();
+    return restored;
+  };
+  assert.deepEqual(restore(files), files);
+  assert.match(restore([]).join(''), /^(sha256 [0-9a-f]{64}){3}$/);
 });
 
 test('SQLite and the embedded broker are refused in a group', async (t) => {

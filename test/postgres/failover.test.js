@@ -124,6 +124,25 @@ describe('a failover slot', { ...needs('postgres@18', 'mosquitto'), concurrency:
     assert.equal(await s.slot(), undefined);
   });
 
+  it('is followed by a group, which loses its leader too', needsFull('postgres@18'), async (t) => {
+    const { s, primary, standby, host, stopWriting, rows } = await synchronized(t, ({ project }) => {
+      const connections = JSON.parse(readFileSync(join(project.configDir, 'dbnotifyconnections.json')));
+      project.writeConnections({ ...connections, failoverGroup: 'g' });
+    });
+    await configure(primary, { synchronized_standby_slots: 'spare' });
+    const second = await s.project.start({ args: ['--state', `${s.project.stateDir}-2`] }).ready();
+    await s.subscriber.waitFor(s.subscriber.messages.length + 150);
+    await Promise.all([primary.stop('immediate'), host.kill()]);
+    await standby.query('select pg_promote()');
+    await second.waitForLog('followed a promotion without a gap');
+    await stopWriting();
+
+    const expected = await rows();
+    await s.message(`insert ${expected.at(-1)}`);
+    const sent = new Map(s.subscriber.messages.map(({ json }) => [json.changeId, json.error ?? `${afterOf(json).id}`]));
+    assert.deepEqual([...sent.values()], expected);
+  });
+
   it('alters an older slot, and reports a gap for changes that the standby never got', async (t) => {
     const { s, primary, standby, stopWriting, rows } = await synchronized(t, async (s) => {
       await s.db.query(`create publication ${s.slotName}`);
