@@ -7,7 +7,7 @@ import { createFaults } from './faults.js';
 import { createWorld, SAMPLE, VIEWS } from './world.js';
 
 /** Keeps only what the checker needs of each message. */
-async function record(url) {
+export async function record(url) {
   const subscriber = await subscribe(url, 'chaos/#', { persistent: true });
   const log = { count: 0, byTopic: new Map(), finished: new Set(), close: subscriber.close };
   subscriber.client.on('message', () => {

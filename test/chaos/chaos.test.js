@@ -4,6 +4,7 @@ import { needsFull } from '../support/full.js';
 import { DEFAULT_SEED } from '../support/random.js';
 import { runChaos } from './chaos.js';
 import { check } from './checker.js';
+import { unexplainedGaps } from './group-checks.js';
 
 describe('a short chaos run', needsFull('postgres', 'mosquitto'), () => {
   test('loses nothing, keeps order, and repeats nothing at QoS 2', async () => {
@@ -32,4 +33,15 @@ test('the checker names each kind of fault', () => {
   assert.deepEqual(findings('a b b c'), ['repeated']);
   assert.deepEqual(findings('a b b c', false), []);
   assert.deepEqual(findings('a b bx c', false), ['repeated under another changeId']);
+  assert.deepEqual(findings('a1 b1 c2'), ['changeId out of order', "has another change's changeId"]);
+});
+
+test("only a migrated table's own gaps are explained in a group", () => {
+  const isFinding = (table, code, message = '') =>
+    unexplainedGaps([{ msg: 'gap', table, error: { code, message } }]).length > 0;
+  assert.equal(isFinding('public.scraps', 'POSTGRES_TABLE_ALTERED'), false);
+  assert.equal(isFinding('public.scraps', 'CHANGES_GAP', 'capture had a gap (POSTGRES_TABLE_ALTERED)'), false);
+  assert.equal(isFinding('public.scraps', 'CHANGES_GAP', 'its target no longer holds its position'), true);
+  assert.equal(isFinding('public.things', 'POSTGRES_TABLE_ALTERED'), true);
+  assert.equal(isFinding(undefined, 'POSTGRES_SLOT_AHEAD'), true);
 });

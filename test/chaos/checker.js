@@ -59,6 +59,11 @@ export function check(expected, arrived, { exactlyOnce }) {
     'changeId out of order',
     descending(({ changeId }) => changeId),
   );
+  const owners = new Map(arrived.map(({ what, changeId }) => [changeId, what]));
+  found(
+    "has another change's changeId",
+    arrived.filter(({ what, changeId }) => owners.get(changeId) !== what).map(({ what }) => what),
+  );
   found('repeated under another changeId', renamed);
   if (exactlyOnce) found('repeated', repeated);
   return { findings, repeats: repeated.length };

@@ -10,11 +10,12 @@ const MAX_STATEMENT_ROWS = 3000;
 export const GROUPS = 4;
 
 /** Random statements over the ids of one lane. Lanes share no rows, so their transactions never wait for each other. */
-function createLane(random, index, dialect) {
+function createLane(random, index, dialect, scale = 1) {
   const first = index * ROWS_A_LANE;
   let last = first;
   return () => {
-    const size = random.chance(0.02) ? random.integer(500, MAX_STATEMENT_ROWS) : random.integer(1, 60);
+    const fullSize = random.chance(0.02) ? random.integer(500, MAX_STATEMENT_ROWS) : random.integer(1, 60);
+    const size = Math.ceil(fullSize * scale);
     const start = Math.max(first, last - random.integer(0, 400) - size) + 1;
     const rows = `id between ${start} and ${start + size - 1}`;
     const roll = random.next();
@@ -25,8 +26,11 @@ function createLane(random, index, dialect) {
   };
 }
 
-/** Runs random transactions in each lane at once, through any outage. Resolves to how many changes they made. */
-async function writeLanes(lanes, changes, random, { connect, rowCount, isMistake, beforeEnd }) {
+/**
+ * Runs random transactions in each lane at once, through any outage. Resolves to how many changes they made.
+ * `pace` is given each transaction's count, and resolves to whether to go on.
+ */
+async function writeLanes(lanes, changes, random, { connect, rowCount, isMistake, beforeEnd, pace }) {
   let total = 0;
   /** Whether a commit that was cut off took effect does not matter: the history says. */
   async function writeLane(nextStatement) {
@@ -43,6 +47,7 @@ async function writeLanes(lanes, changes, random, { connect, rowCount, isMistake
           if (beforeEnd) await client.query(beforeEnd);
           await client.query(keep ? 'commit' : 'rollback');
           if (keep) written += count;
+          if (pace && !(await pace(keep ? count : 0))) break;
         }
         return true;
       } catch (error) {
@@ -64,14 +69,14 @@ const auditedChange = (each) => ({
   after: rowOf(each.newGroup, each.newToken),
 });
 
-export async function openPostgres(server, random) {
+export async function openPostgres(server, random, scale) {
   const database = await server.createDatabase();
   await database.query(`create table things (id int primary key, grp int not null, token bigint not null);
     alter table things replica identity full`);
   await database.query("select pg_create_logical_replication_slot('history', 'test_decoding')");
   const insert = (from, to) =>
     `insert into things select g, g % ${GROUPS}, g::bigint * 1000 from generate_series(${from}, ${to}) g`;
-  const lanes = [0, 1, 2].map((index) => createLane(random, index, { insert }));
+  const lanes = [0, 1, 2].map((index) => createLane(random, index, { insert }, scale));
   const driver = {
     connect: () => database.connect(),
     rowCount: (result) => result.rowCount,
@@ -82,7 +87,7 @@ export async function openPostgres(server, random) {
     name: 'pg',
     type: 'postgres',
     url: database.url,
-    write: (changes) => writeLanes(lanes, changes, random, driver),
+    write: (changes, pace) => writeLanes(lanes, changes, random, { ...driver, pace }),
     run: (sql) => database.query(sql),
     select: (sql) => database.query(sql),
     async history() {
@@ -142,7 +147,7 @@ export function openSqlite(folder, random) {
 const SESSION = "use shop; set sql_mode = concat(@@sql_mode, ',PIPES_AS_CONCAT')";
 
 /** A transaction ends by taking a turn, whose lock it holds until it has committed. So the turns are in commit order. */
-export async function openMysql(pair, random) {
+export async function openMysql(pair, random, scale) {
   const run = (sql) => pair.primary.query(`${SESSION}; ${sql}`).then((results) => results.at(-1));
   const audit = (event, values) => `create trigger audit_${event} after ${event} on things for each row
     insert into audit values (null, @work, ${values})`;
@@ -159,7 +164,7 @@ export async function openMysql(pair, random) {
     create user app; grant all on shop.* to app`);
   const insert = (from, to) =>
     `insert into things select n + ${from}, (n + ${from}) % ${GROUPS}, (n + ${from}) * 1000 from numbers where n <= ${to - from}`;
-  const lanes = [0, 1, 2].map((index) => createLane(random, index, { insert }));
+  const lanes = [0, 1, 2].map((index) => createLane(random, index, { insert }, scale));
   const driver = {
     async connect() {
       const client = await pair.primary.connect('shop', { user: 'app' });
@@ -175,7 +180,7 @@ export async function openMysql(pair, random) {
   return {
     name: 'my',
     type: 'mysql',
-    write: (changes) => writeLanes(lanes, changes, random, driver),
+    write: (changes, pace) => writeLanes(lanes, changes, random, { ...driver, pace }),
     run,
     select: run,
     async history() {

@@ -84,9 +84,13 @@ export function createFaults(world, random) {
     ],
   };
 
+  return dealFrom(faults, random);
+}
+
+/** Draws without replacement, so that even a short run meets many kinds. Each fault is `[weight, inject]`. */
+export function dealFrom(faults, random) {
   const deck = Object.entries(faults).flatMap(([name, [weight, inject]]) => Array(weight).fill({ name, inject }));
   let hand = [];
-  /** Draws without replacement, so that even a short run meets many kinds. */
   return () => {
     if (hand.length === 0) hand = [...deck];
     return hand.splice(random.integer(0, hand.length - 1), 1)[0];

@@ -1,4 +1,5 @@
 // Loaded into the host with --import, to break it on purpose and so show that the checker notices.
+import { Recorder } from '../../dist/host/group/recorder.js';
 import { Outbox } from '../../dist/notifier/delivery/outbox.js';
 import { Stage } from '../../dist/notifier/delivery/pending-message.js';
 import { Route } from '../../dist/notifier/delivery/route.js';
@@ -53,6 +54,14 @@ const breakages = {
     const { end } = StreamCursor.prototype;
     StreamCursor.prototype.end = function ({ opening }, at) {
       end.call(this, { opening: { ...opening, gtid: undefined } }, at);
+    };
+  },
+  /** A group's leader records a position that its broker has not reached. */
+  'record-early'() {
+    const { record } = Recorder.prototype;
+    Recorder.prototype.record = function () {
+      this.parts &&= { readers: this.parts.readers, brokers: { backlogs: [] } };
+      return record.call(this);
     };
   },
   /** Sends a view's rows once, and never again. */

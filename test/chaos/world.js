@@ -16,6 +16,13 @@ export const VIEWS = [
 /** A live view on the embedded broker. */
 export const SAMPLE = { topic: 'sample', filter: 'id % 40 == 0 && grp != 1', where: 'id % 40 = 0 and grp != 1' };
 
+/** The options that start a host with a sabotage, if there is one. */
+export const breakageOf = (sabotage) =>
+  sabotage && {
+    nodeArgs: ['--import', fileURLToPath(new URL('sabotage.js', import.meta.url))],
+    env: { SABOTAGE: sabotage },
+  };
+
 export async function createWorld(siteName, seed, sabotage) {
   const project = createProject();
   const site = await SITES[siteName](seed, project.folder);
@@ -36,10 +43,6 @@ export async function createWorld(siteName, seed, sabotage) {
     applications.push(await createApplication(database, { tableCount: 2, random: createRandom(seed + 3 + index) }));
     applications[index].writeFiles(project, 'broker');
   }
-  const breakage = sabotage && {
-    nodeArgs: ['--import', fileURLToPath(new URL('sabotage.js', import.meta.url))],
-    env: { SABOTAGE: sabotage },
-  };
   const world = {
     site,
     mosquitto,
@@ -51,7 +54,7 @@ export async function createWorld(siteName, seed, sabotage) {
     applications,
     fileNames: Object.fromEntries(databases.map(({ name }) => [name, `${name}.json`])),
     startHost() {
-      world.host = project.start(breakage);
+      world.host = project.start(breakageOf(sabotage));
     },
     writeFile({ name: databaseName }, edition) {
       const entries = VIEWS.map(({ name, QoS, recordFilter }) => ({
