@@ -49,7 +49,8 @@ export class Lane {
     const stream = await holdStream(this.#job.database, this.#job.slot);
     if (stream.pid !== this.#senderPid) throw new Error(`${this.name} reconnected, so its time means nothing`);
     // The contender stops too: one would poll, and another would take a silent server for a dead one.
-    this.#held = { release: stream.release, wake: suspend(this.pids) };
+    // A group's leader must stay awake, or it would lose the lead.
+    this.#held = { release: stream.release, wake: suspend(this.#job.staysAwake ? [] : this.pids) };
   }
 
   /** Lets a held lane go, and waits until `total` messages have arrived since it started. */

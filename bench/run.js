@@ -16,6 +16,7 @@ import { embeddedCases } from './cases/embedded.js';
 import { existingRowsCases } from './cases/existing-rows.js';
 import { fileLoadCases } from './cases/file-loads.js';
 import { formatCases } from './cases/formats.js';
+import { groupCase } from './cases/group.js';
 import { idleCase } from './cases/idle.js';
 import { ingestionCases } from './cases/ingestion.js';
 import { kafkaLoadCases } from './cases/kafka-loads.js';
@@ -47,6 +48,7 @@ const CASES = [
   sqliteBacklogCase,
   ...mysqlCases,
   ...embeddedCases,
+  groupCase,
   idleCase,
   manyTablesCase,
   ...memoryCases,

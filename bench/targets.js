@@ -10,7 +10,7 @@ export function figureOf(results, caseName, contender, key, statistic = 'median'
   return samples.length > 0 ? summarise(samples.map((sample) => sample[key] ?? Number.NaN))[statistic] : Number.NaN;
 }
 
-/** Each target as `[label, figure, rule, digits]`. Ratios are of medians; a ceiling on memory applies to the worst round. */
+/** Each target as `[label, figure, rule, digits]`. Ratios are of medians; a ceiling on memory or on a failover applies to the worst round. */
 function listTargets(results) {
   const of = (...path) => figureOf(results, ...path);
   const against = (name, peer, key = 'rate') => of(name, 'dbnotify', key) / of(name, peer, key);
@@ -67,6 +67,9 @@ function listTargets(results) {
     ...existingRows('PostgreSQL', 'existing-postgres', 'backlog-qos1'),
     ...existingRows('SQLite', 'existing-sqlite', 'sqlite'),
     ['Large value arrives whole (1 = yes)', of('large-value', 'dbnotify', 'whole', 'min'), atLeast(1), 0],
+    ['Failover group, rate ÷ single host', 1 / against('group', 'dbnotify-group'), atLeast(0.9)],
+    ["Seconds after a leader's death", of('group', 'dbnotify-group', 'deathSeconds', 'max'), atMost(5)],
+    ["Seconds after a leader's freezing", of('group', 'dbnotify-group', 'freezeSeconds', 'max'), atMost(30)],
     ['Idle on PostgreSQL, % of a core', of('idle', 'dbnotify-postgres', 'cpuPercent'), under(1)],
     ['Idle on SQLite, % of a core', of('idle', 'dbnotify-sqlite', 'cpuPercent'), under(1)],
     ['Load from Kafka, rate ÷ psql \\copy', against('load-kafka', 'psql-copy'), atLeast(0.5)],

@@ -1,3 +1,4 @@
+import { createGroup } from '../../test/support/group.js';
 import { createProject } from '../../test/support/host.js';
 import { SKU_COUNT } from '../orders.js';
 
@@ -10,11 +11,11 @@ function sourceOf({ database, mysqlDatabase, sqlitePath, slot }) {
   return { type: 'postgres', url: database.url, slotName: slot, publicationName: slot };
 }
 
-async function start(job, entries) {
-  const { slot, brokerUrl, qos, profile, tableNames = ['orders'] } = job;
+function configOf(job, entries) {
+  const { brokerUrl, qos, tableNames = ['orders'] } = job;
   const common = { brokerConnectionName: 'broker', QoS: qos, includePrimaryKey: 'never', tagChanges: 'never' };
   const publishMqttMessages = entries.map((entry) => ({ ...common, ...entry }));
-  const project = createProject({
+  return {
     connections: {
       serverName: 'bench',
       databases: [{ databaseName: 'shop', ...sourceOf(job) }],
@@ -23,13 +24,19 @@ async function start(job, entries) {
     tables: Object.fromEntries(
       tableNames.map((tableName) => [tableName, { databaseName: 'shop', tableName, publishMqttMessages }]),
     ),
-  });
+  };
+}
+
+async function start(job, entries) {
+  const { slot, profile } = job;
+  const config = configOf(job, entries);
+  const project = createProject(config);
   const profileArgs = profile && [
     `--cpu-prof-dir=${profile.folder}`,
     `--cpu-prof-name=${profile.name}-${slot}.cpuprofile`,
   ];
   const host = await project.start({ nodeArgs: profile ? ['--cpu-prof', ...profileArgs] : [] }).ready();
-  for (const name of tableNames) await host.waitForLog({ msg: 'config applied', file: `${name}.json` });
+  for (const name of Object.keys(config.tables)) await host.waitForLog({ msg: 'config applied', file: `${name}.json` });
   return {
     pids: [host.pid],
     waitUntil: host.waitUntil,
@@ -45,6 +52,19 @@ export const dbnotify = {
   isOurs: true,
   note: `the shipped command with its default durability and the filter ${FILTER}`,
   start: (job) => start(job, [{ topic: job.topic, recordFilter: FILTER }]),
+};
+
+/** A failover group of two. CPU time and memory are those of its first leader. */
+export const dbnotifyGroup = {
+  name: 'dbnotify-group',
+  isOurs: true,
+  async start(job) {
+    const group = createGroup(configOf(job, [{ topic: job.topic, recordFilter: FILTER }]));
+    const { host } = await group.add().join();
+    await host.waitForLog({ msg: 'config applied', file: 'orders.json' });
+    await group.add().join();
+    return { group, pids: [host.pid], waitUntil: host.waitUntil, stop: group.close };
+  },
 };
 
 /** With an entry that has these settings too. */
