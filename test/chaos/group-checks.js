@@ -78,7 +78,7 @@ async function checkCopies({ target, mosquitto }, { name, select, application })
     Object.assign(checks, {
       [`the live view of ${table}`]: () => expectRetained({ waitUntil }, mosquitto.url, `${topic}/+`, retained),
       [`the copy of ${table}`]: () => expectRows(target, `select * from ${name}_${table} order by id`, merged),
-      [`the mirror of ${table}`]: () => expectRows(target, `select * from ${name}_mirror.${table} order by id`, rows),
+      [`the mirror of ${table}`]: () => expectRows(target, `select * from mirror_${name}.${table} order by id`, rows),
     });
   }
   const findingOf = ([what, expect]) =>

@@ -36,7 +36,7 @@ function configOf(databases) {
     jobs[`${databaseName}_log.yaml`] = job('things', `${databaseName}_log`, 'insert');
     jobs[`${databaseName}_mirror.yaml`] = {
       source: { mirror: { databaseName, tables: Object.keys(COPIED) } },
-      target: { mirror: { connection: 'target', schema: `${databaseName}_mirror` } },
+      target: { mirror: { connection: 'target', schema: `mirror_${databaseName}` } },
     };
   }
   return { tables, jobs };
