@@ -14,12 +14,13 @@ export function createGroupFaults({ group, start }, random) {
     await start(victim.member);
   };
 
-  /** The database still hears from it, while nothing reaches the broker or the target. */
+  /** The database still hears from it, while its way to the broker, the target or both is dead. */
   const withBacklog = (how) => async (member, random) => {
-    const outlets = [member.proxies.broker, member.proxies.target];
-    const direction = random.pick(['up', 'down', 'both']);
+    const { broker, target } = member.proxies;
+    const outlets = random.pick([[broker], [target], [broker, target]]);
+    const direction = random.pick(['down', 'both', 'both']);
     for (const proxy of outlets) proxy.freeze(direction);
-    await hold(random.integer(1000, 3000));
+    await hold(random.integer(2000, 4000));
     await how(member);
     for (const proxy of outlets) {
       proxy.cut();

@@ -56,11 +56,11 @@ const breakages = {
       end.call(this, { opening: { ...opening, gtid: undefined } }, at);
     };
   },
-  /** A group's leader records a position that its broker has not reached. */
+  /** A group's leader records a position that its broker and jobs have not reached. */
   'record-early'() {
     const { record } = Recorder.prototype;
     Recorder.prototype.record = function () {
-      this.parts &&= { readers: this.parts.readers, brokers: { backlogs: [] } };
+      this.parts &&= { readers: { all: [], checkpoint() {} }, brokers: { backlogs: [] } };
       return record.call(this);
     };
   },
