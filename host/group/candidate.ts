@@ -213,9 +213,12 @@ export class Candidate {
       for (const { signal } of [over, resign]) signal.addEventListener('abort', resolve);
       if (over.signal.aborted || resign.signal.aborted) resolve(undefined);
     });
-    if (over.signal.aborted) this.#log.warn(errorFields(failed(over.signal.reason)), 'lead lost');
+    const logLoss = () => this.#log.warn(errorFields(failed(over.signal.reason)), 'lead lost');
+    const wasLost = over.signal.aborted;
+    if (wasLost) logLoss();
     this.term = undefined;
     await term.stop();
+    if (!wasLost && over.signal.aborted) logLoss();
     // After a stop the folder stays, as the way back to a single host.
     if (!this.#stopping.signal.aborted) removeFolder(this.#folder);
     over.signal.throwIfAborted();
