@@ -34,9 +34,9 @@ async function strikeLeaders(world, { seed, faults, log, report }) {
   const struck = new Set();
   let drawn = 0;
 
-  async function takeLeader({ name }) {
-    const member = await group.leaderOf(name);
-    return !struck.has(member) && struck.add(member) && member;
+  function takeLeader(database) {
+    const member = world.leaderOf(database);
+    return member && !struck.has(member) && struck.add(member) && member;
   }
 
   async function strike(database) {

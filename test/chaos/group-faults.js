@@ -1,12 +1,14 @@
 import { setTimeout as hold } from 'node:timers/promises';
+import { waitUntil } from '../support/wait.js';
 import { dealFrom } from './faults.js';
 
 /**
  * What befalls the leader of a database, and how often. Each fault ends with the member back and another one elected.
  * A freeze or a cut takes the server 20 s to notice, so those are few. The timers are how long a fault lasts.
  */
-export function createGroupFaults({ group, start }, random) {
-  const successor = ({ member, database }) => group.leaderOf(database.name, { except: member });
+export function createGroupFaults({ leaderOf, start }, random) {
+  const successor = ({ member, database }) =>
+    waitUntil(() => (leaderOf(database) ?? member) !== member, `another leader of ${database.name}`);
 
   const die = (how) => async (victim) => {
     await how(victim.member, victim.database.random);

@@ -81,6 +81,14 @@ export async function createGroupWorld(seed, sabotage) {
     ...{ group, databases, target, mosquitto },
     /** Of every process that a member has had. */
     logs: () => hosts.flatMap(({ pid, logs }) => logs.map((entry) => ({ pid, ...entry }))),
+    /** The member that was elected last, while it leads. One that was silent may not know yet that it has lost. */
+    leaderOf({ name }) {
+      const last = ({ host }, msg) => host.logs.findLast((entry) => entry.database === name && msg.test(entry.msg));
+      const electedAt = (member) => last(member, /^leading$/)?.time ?? 0;
+      const [member] = group.members.toSorted((a, b) => electedAt(b) - electedAt(a));
+      const leads = member.host.running && last(member, /^lead(ing| lost| handed over)$/)?.msg === 'leading';
+      return leads ? member : undefined;
+    },
     start(member) {
       const joined = member.join(breakageOf(sabotage));
       hosts.push(member.host);
