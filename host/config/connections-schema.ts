@@ -8,7 +8,11 @@ export const connectionsSchema = {
   type: 'object',
   description: 'The databases to read, the brokers to publish to, and the defaults for all table files.',
   properties: {
-    serverName: { type: 'string', minLength: 1, description: 'Put in each message. The default is the host name.' },
+    serverName: {
+      type: 'string',
+      minLength: 1,
+      description: "Put in each message. The default is the failover group's name, or else the host name.",
+    },
     failoverGroup: nameField('Hosts with the same name here share the databases, and take over from each other.'),
     logLevel: {
       type: 'string',

@@ -56,7 +56,7 @@ export function parseConnections(path: string, bytes: Buffer, context: ConfigCon
     if (failoverGroup !== undefined) refuseInGroup(file, context, databases, brokers);
     if (file.errorCount > 0) return undefined;
     const {
-      serverName = hostname(),
+      serverName = failoverGroup ?? hostname(),
       logLevel,
       defaultIncludePrimaryKey,
       defaultTagChanges,

@@ -84,21 +84,27 @@ export async function openFromSeed(folder: string, member: StateStore, { id }: S
   mkdirSync(folder, { mode: 0o700 });
   await member.db.backup(join(folder, STATE_FILE));
   const state = openState(folder);
+  const sql = `SELECT CAST(topic AS TEXT) FROM retained WHERE -route IN (SELECT id FROM routes WHERE json ->> 'source' <> ?)`;
+  const clearedByOthers = new Set(state.db.prepare<[number], string>(sql).pluck().all(id));
   state.write(() => {
     dropSources(state.db, `<> ${id}`);
     // A broker's session was the single host's, and would be shared by the leaders of all its databases.
     state.db.exec(`DELETE FROM memory WHERE (scope GLOB 'broker *' AND key <> 'host.views')
       OR (scope = 'host' AND key IN ('impliedDatabases', '${JOINED_KEY}'))`);
   });
-  for (const broker of Outbox.brokers(state)) keepMessagesOf(id, new Outbox(state, broker));
+  for (const broker of Outbox.brokers(state)) keepMessagesOf(id, clearedByOthers, new Outbox(state, broker));
   return state;
 }
 
-/** Another database's messages would be sent twice, and could follow newer ones from its own leader. */
-function keepMessagesOf(source: number, outbox: Outbox): void {
+/** Another database's messages would be sent twice, and could follow newer ones from its own leader. A sweep's name no database. */
+function keepMessagesOf(source: number, clearedByOthers: ReadonlySet<string>, outbox: Outbox): void {
   // Only a route's id is stored.
   const window = outbox.restore((id, journal) => ({ route: { id } as Route, journal }));
-  const others = window.unfinished().filter(({ source: { journal } }) => journal !== source && journal !== 0);
+  const others = window
+    .unfinished()
+    .filter(({ source: { journal }, topic }) =>
+      journal === 0 ? clearedByOthers.has(topic.toString()) : journal !== source,
+    );
   for (const message of others) window.finish(message);
   outbox.markStale();
   outbox.saveAll(window, outbox.cursors, []);

@@ -13,7 +13,7 @@ export interface Signature {
   readonly columns?: readonly string[] | undefined;
 }
 
-export function signatureOf({ entry, origin, meaning }: RouteDefinition, ofAnyServer: boolean): Signature {
+export function signatureOf({ entry, origin, meaning }: RouteDefinition): Signature {
   const members = (values: object) => JSON.stringify(values).slice(1, -1);
   const { serverName, databaseName, ownerName, tableName } = origin;
   if (entry.payloadField) return { texts: [] };
@@ -22,7 +22,7 @@ export function signatureOf({ entry, origin, meaning }: RouteDefinition, ofAnySe
     entry.recordFormat === 'debezium'
       ? [{ name: serverName }, { db: databaseName, schema: ownerName || null, table: tableName }]
       : [{ serverName }, { databaseName, ownerName, tableName }];
-  return { texts: (ofAnyServer ? [table] : [table, server]).map(members) };
+  return { texts: [table, server].map(members) };
 }
 
 export class ViewClaim {

@@ -5,7 +5,6 @@
  * A view that was removed, or given another topic, stays here until its rows are cleared. So a failover group's record
  * tells the next leader where to look for them.
  */
-import { hostname } from 'node:os';
 import type { NotifyError } from '../../base/notify-error.js';
 import type { Memory } from '../../plugin/connector.js';
 import { meansLiveView } from '../routes/live-view.js';
@@ -88,8 +87,7 @@ export class ViewRegister {
         view = { route: id, topic, signatures: [], isFormer: false, isListed, hasOlderRows: this.#takeOver };
         this.views.push(view);
       }
-      // The default name is the machine's, so the leader that we follow had another.
-      const signature = signatureOf(definition, this.#isInGroup && definition.origin.serverName === hostname());
+      const signature = signatureOf(definition);
       const others = view.signatures.filter((other) => JSON.stringify(other) !== JSON.stringify(signature));
       view.signatures = [signature, ...others].slice(0, SIGNATURES_KEPT);
     }

@@ -2,9 +2,12 @@ import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { askHost } from '../../dist/host/control/ask-host.js';
-import { chooseStart, openFromRecord } from '../../dist/host/group/lead-folder.js';
+import { chooseStart, openFromRecord, openFromSeed } from '../../dist/host/group/lead-folder.js';
 import { Lease } from '../../dist/host/group/lease.js';
 import { itemsOf } from '../../dist/host/group/record.js';
+import { openState } from '../../dist/host/state/open-state.js';
+import { Outbox } from '../../dist/notifier/delivery/outbox.js';
+import { PendingMessage } from '../../dist/notifier/delivery/pending-message.js';
 import { removeFolder, tempFolder } from '../support/folders.js';
 import { needsFull } from '../support/full.js';
 import { createProject } from '../support/host.js';
@@ -20,6 +23,35 @@ const JOB = {
   source: { dbnotify: { databaseName: 'shop', tableName: 'items' } },
   target: { database: { connection: 'target', tables: [{ table: 'copied' }] } },
 };
+
+test("a single host's unanswered clearing of a row goes only to the leader of that row's database", async (t) => {
+  const folder = tempFolder();
+  const single = openState(`${folder}/single`);
+  const restore = (outbox) => outbox.restore((_, journal) => ({ journal }));
+  const outbox = new Outbox(single, 'main');
+  const window = restore(outbox);
+  for (const id of [1, 2]) {
+    const topic = Buffer.from(`view${id}/7`);
+    single.db.prepare('INSERT INTO routes VALUES (?, ?)').run(id, JSON.stringify({ source: id }));
+    single.db.prepare('INSERT INTO retained VALUES (?, ?, ?, 1)').run(outbox.brokerId, topic, -id);
+    const message = new PendingMessage({ journal: 0 }, -1);
+    message.fill({ topic, qos: 1, retain: true }, Buffer.alloc(0), 0, 0);
+    window.add(message);
+  }
+  outbox.saveAll(window, {}, []);
+  single.db.exec(
+    "INSERT INTO sources (id, identity, name, epoch, head) VALUES (1, 'a', 'a', 1, 0), (2, 'b', 'b', 1, 0)",
+  );
+  const led = await openFromSeed(`${folder}/led`, single, { id: 2 });
+  t.after(() => {
+    for (const state of [single, led]) state.close();
+    removeFolder(folder);
+  });
+  const topics = restore(new Outbox(led, 'main'))
+    .unfinished()
+    .map(({ topic }) => topic.toString());
+  assert.deepEqual(topics, ['view2/7']);
+});
 
 test('a lease counts from when a call was sent, by either clock, and stays over', async () => {
   for (const clock of [0, 1]) {

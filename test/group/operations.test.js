@@ -95,7 +95,8 @@ describe('a group on PostgreSQL', { ...needs('postgres', 'mosquitto'), concurren
     await insert(3);
     await Promise.all([shop.arrival(3), shop.arrival(3, 'later'), copied(member, 3)]);
     for (const topic of ['items', 'later']) assert.deepEqual(idsOn(shop, topic), [1, 2, 3]);
-    const from = shop.on('later').at(-1).changeId;
+    const { changeId: from, serverName } = shop.on('later').at(-1);
+    assert.equal(serverName, member.connections.failoverGroup);
     await expectOutputs(member, [[`replay later --from ${from}`, /^Sent 1 message again/]]);
     assert.deepEqual((await member.status()).gaps, []);
   });
