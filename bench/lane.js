@@ -28,7 +28,7 @@ export class Lane {
     const topic = `shop/${id}/000`;
     lane.name = contender.name;
     lane.#job = { ...job, slot: `lane_${id}`, topic, brokerUrl: job.mosquitto.url };
-    lane.#subscriber = await countMessages(job.mosquitto.socketPath, topic);
+    lane.#subscriber = await countMessages(job.mosquitto.socketPath, topic, contender.changeMarker);
     lane.#running = await contender.start(lane.#job);
     if (job.database) {
       const isStreaming = () => idleSender(job.database, lane.#job.slot);

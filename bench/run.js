@@ -11,6 +11,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { startMosquitto } from '../test/support/mosquitto.js';
 import { startPostgres } from '../test/support/postgres.js';
 import { backlogCases } from './cases/backlog.js';
+import { batchesCase } from './cases/batches.js';
 import { columnarLoadCases } from './cases/columnar-loads.js';
 import { embeddedCases } from './cases/embedded.js';
 import { existingRowsCases } from './cases/existing-rows.js';
@@ -43,6 +44,7 @@ import { formatTargets } from './targets.js';
 
 const CASES = [
   ...backlogCases,
+  batchesCase,
   ...formatCases,
   latencyCase,
   sqliteBacklogCase,

@@ -41,6 +41,12 @@ function listTargets(results) {
     ['Backlog at QoS 1, rate ÷ wal2json pipe', against('backlog-qos1', 'wal2json-pipe'), atLeast(1)],
     ['Backlog at QoS 0, rate ÷ bare drain', against('backlog-qos0', 'bare-drain'), atLeast(0.75)],
     ['Backlog at QoS 2, rate ÷ plain libraries', against('backlog-qos2', 'plain-libraries'), atLeast(1.5)],
+    ['Batches of 100 at QoS 2, rate ÷ no batches', 1 / against('batches', 'dbnotify-batches'), atLeast(3)],
+    [
+      'Batches of 100 at QoS 2, rate ÷ bare drain',
+      of('batches', 'dbnotify-batches', 'rate') / of('batches', 'bare-drain', 'rate'),
+      atLeast(0.8),
+    ],
     ['One-row transactions, rate ÷ plain libraries', against('one-row-transactions', 'plain-libraries'), atLeast(2)],
     ...latency('median', 'medianMs'),
     ...latency('99th percentile', 'p99Ms'),

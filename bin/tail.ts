@@ -1,4 +1,5 @@
 import { join, resolve } from 'node:path';
+import { parseTree } from 'jsonc-parser';
 import { expandVariables } from '../base/config/expand-variables.js';
 import { LocatedJson } from '../base/located-json.js';
 import { ErrorList, formatError, NotifyError } from '../base/notify-error.js';
@@ -7,6 +8,7 @@ import { filterFault, matchesTopic } from '../clients/mqtt/topic-filter.js';
 import { MIN_MASK_KEY_LENGTH } from '../host/config/connections-schema.js';
 import { CONNECTIONS_FILE, readConfigFolder, TABLES_FOLDER } from '../host/config/read-config-folder.js';
 import { PluginLoader } from '../host/plugins/plugin-loader.js';
+import { tryParseJson } from '../loaders/records/datum-json.js';
 import { parseTableFile } from '../notifier/config/parse-table-file.js';
 import { filtersOf } from '../notifier/config/parse-topic.js';
 import type { ConfigContext, ConnectionsConfig, EntryConfig, TopicTemplate } from '../notifier/config/types.js';
@@ -39,8 +41,8 @@ export async function tail(topic: string | undefined, { config, json, broker }: 
     const parsed = await loader.readConnections(join(config, CONNECTIONS_FILE), bytes);
     if ('errors' in parsed) throw new ErrorList(parsed.errors);
     const style = createStyle();
-    const print = (heard: Heard) =>
-      process.stdout.write(`${json ? jsonLine(heard) : formatDiff(heard.topic, heard.payload, style)}\n`);
+    const diffs = ({ topic, payload }: Heard) => messagesIn(payload).map((each) => formatDiff(topic, each, style));
+    const print = (heard: Heard) => process.stdout.write(`${json ? jsonLine(heard) : diffs(heard).join('\n')}\n`);
     const listeners = chooseBrokers(parsed.value, broker).map((each) => new Listener(each, print));
 
     const readEntries = entryReader(config, parsed.value, loader);
@@ -57,6 +59,20 @@ export async function tail(topic: string | undefined, { config, json, broker }: 
     if ((await results).includes(false)) process.exitCode = 1;
   } finally {
     await loader.close();
+  }
+}
+
+/** Those of a batch, each as its own text so that no number is rounded. Any other payload is one message. */
+export function messagesIn(payload: Buffer): Buffer[] {
+  const text = payload.toString();
+  if (!text.startsWith('[{') || tryParseJson(text) === undefined) return [payload];
+  try {
+    const elements = parseTree(text)?.children ?? [];
+    if (elements.some(({ type }) => type !== 'object')) return [payload];
+    return elements.map(({ offset, length }) => Buffer.from(text.slice(offset, offset + length)));
+  } catch {
+    // Nesting deeper than the stack.
+    return [payload];
   }
 }
 

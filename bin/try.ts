@@ -27,14 +27,17 @@ function formatEntry({ entry, messages, reason }: TriedEntry, style: Style): str
   return messages.map(({ topic, qos, retain, payload, key, nullKey, headers = [], tombstone }) => {
     const facts = printable(`to ${entry.broker}, QoS ${qos}, ${retain ? 'retained' : 'not retained'}`);
     const notes = [
-      ...(key === undefined || nullKey
+      ...(key === undefined || nullKey || entry.batchSize
         ? []
         : [`key ${key}${tombstone === 'after' ? ', which on Kafka then gets a tombstone' : ''}`]),
       ...headers.map(([name, value]) => `${name}: ${value}`),
     ];
     const empty = `(an empty payload${retain ? ', which clears the topic' : tombstone ? ', which on Kafka is a tombstone' : ''})`;
     const text = isUtf8(payload) ? printable(payload.toString()) : `(in base64) ${payload.toString('base64')}`;
-    const lines = [...notes.map((note) => style('dim', printable(note))), text || empty];
+    const lines = [
+      ...notes.map((note) => style('dim', printable(note))),
+      entry.batchSize ? `[${text}]` : text || empty,
+    ];
     return `${style('cyan', printable(topic))}  ${style('dim', facts)}\n${lines.join('\n')}`;
   });
 }

@@ -67,7 +67,9 @@ export function skipBacklog({ name, all }: SkipRequest, parts: HostParts, { stat
 function abandon(backlog: Backlog, routes: readonly Route[], target: number): boolean {
   const messages = backlog.window
     .unfinished()
-    .filter(({ source: { route }, change }) => route && routes.includes(route) && change >= 0 && change < target);
+    .filter(({ source: { route }, change }) => route && routes.includes(route) && change >= 0)
+    // The rest of a batch is made again, and later batches must not overtake it.
+    .filter(({ change, members }) => change < target || members);
   for (const message of messages) backlog.undelivered.takeBack(message);
   return messages.some(({ qos }) => qos === 2);
 }

@@ -116,6 +116,8 @@ export interface OutgoingMessage extends MessageProperties {
    * clears a topic may have none, as may one that was made for another type of broker.
    */
   readonly id?: string | undefined;
+  /** How many messages the payload holds. More than one only in the JSON array of an entry with `batchSize`. */
+  readonly count?: number | undefined;
   /** Equal for the messages of one entry of a table file. */
   readonly entry?: number | undefined;
   /** UTF-8. Messages share these buffers, so do not write to them. */
@@ -180,7 +182,10 @@ export interface Connection {
 
 export interface Refusal {
   readonly reason: string;
-  /** The message is replaced by an `error` message. After any other refusal its entry waits and tries again. */
+  /**
+   * The message is replaced by an `error` message, or split if it is a batch of several. After any other refusal its
+   * entry waits and tries again.
+   */
   readonly tooLarge?: boolean;
 }
 

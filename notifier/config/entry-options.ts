@@ -47,6 +47,7 @@ export function readOptions(written: Written, context: OptionsContext): EntryOpt
     ...(whenChanged && { whenChanged }),
     ...(headers.length > 0 && { headers }),
     ...(markTransactions && { markTransactions }),
+    ...(written.batchSize && { batchSize: written.batchSize }),
     ...(recordFormat === 'debezium' && { connector: source?.type.replace(/^postgres$/, 'postgresql') ?? '' }),
     ...(recordFormat === 'cloudevents' && { eventTag: tagOf(name ?? context.json()) }),
   };

@@ -5,10 +5,11 @@ import type { SchemaReader } from '../../base/config/schema-reader.js';
 import type { JsonPath } from '../../base/located-document.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { type BrokerConfig, type DatabaseConfig, findConnection } from '../../plugin/connection.js';
+import { hasOwnEnvelope } from '../messages/message-template.js';
 import { checkMetadata } from '../messages/property-path.js';
 import { readOptions } from './entry-options.js';
 import { entrySchema } from './entry-schema.js';
-import { parseTopic } from './parse-topic.js';
+import { parseTopic, variableNamed } from './parse-topic.js';
 import { readFilter } from './read-filter.js';
 import type { ConfigContext, ConnectionsConfig, EntryConfig, MetadataConfig, TopicTemplate } from './types.js';
 
@@ -61,12 +62,13 @@ export class EntryReader {
     for (const error of checkMetadata(layout)) this.#file.report(locate(['includeMetadata']), error);
     if (!topicTemplate || !broker || this.#file.errorCount > 0) return undefined;
     const valid = written as InferValid<typeof entrySchema>;
-    return {
+    const publisher = this.#context.publishers.find(({ type }) => type === broker.type);
+    const entry: EntryConfig = {
       name: valid.name,
       topic: valid.topic,
       topicTemplate,
       broker: broker.name,
-      keyed: this.#context.publishers.find(({ type }) => type === broker.type)?.keyed === true,
+      keyed: publisher?.keyed === true,
       qos: valid.QoS,
       retain: valid.retain,
       triggers: [...new Set(valid.triggers)],
@@ -78,6 +80,12 @@ export class EntryReader {
       numberFormat: valid.numberFormat,
       ...layout,
     };
+    const needsKeys = entry.keyed && (!publisher?.keysOnlyOrder || broker.plugin !== undefined);
+    const clash = entry.batchSize && batchClash(entry, needsKeys);
+    if (!clash) return entry;
+    const [what, remedy] = clash;
+    this.#file.report(locate(['batchSize']), invalidValue(`"batchSize" cannot be used with ${what}`, remedy));
+    return undefined;
   }
 
   #claimName(path: JsonPath, name: string | undefined): void {
@@ -109,6 +117,25 @@ export class EntryReader {
       return node && propertyPath ? { propertyPath, json: this.#file.json.compact(node) } : [];
     });
   }
+}
+
+/** What keeps an entry's messages from being the elements of an array, and the remedy. */
+function batchClash(entry: EntryConfig, needsKeys: boolean): [what: string, remedy: string] | undefined {
+  const either = 'Remove one of the two.';
+  if (entry.retain) return ['"retain", since the broker would keep the last batch in place of the last row', either];
+  if (needsKeys) return [`the broker "${entry.broker}", where each message needs the key of its row`, 'Remove it.'];
+  if (entry.payloadField !== undefined) return ['"payloadField", whose value need not be JSON', either];
+  if (entry.headers?.some(({ parts }) => parts.some((part) => typeof part !== 'string' && !variableNamed(part.name)))) {
+    return ['a header that holds a field, since a batch has one set of headers', either];
+  }
+  if (entry.markTransactions && !hasOwnEnvelope(entry)) {
+    const what = `"markTransactions" in the ${entry.recordFormat} format, whose marks are headers of each message`;
+    return [what, 'Use the "row" format, or remove one of the two.'];
+  }
+  const namesOperation = entry.topicTemplate.fields.some(({ name }) => variableNamed(name) === '$operation');
+  if (entry.recordFormat !== 'flat' || !entry.triggers.includes('delete') || namesOperation) return undefined;
+  const remedy = 'Put "{$operation}" in the topic, leave "delete" out of "triggers", or use the "row" format.';
+  return ['deletes in the flat format, which are empty payloads', remedy];
 }
 
 export function existingNeedsInserts(): NotifyError {

@@ -108,6 +108,12 @@ export const entrySchema = {
       description: '"string" quotes 64-bit integers and decimals, for readers that would round them.',
     },
     includeExistingRecords: flagField('First sends the rows that are now in the view.'),
+    batchSize: {
+      type: 'integer',
+      minimum: 1,
+      maximum: 10_000,
+      description: 'Sends JSON arrays of up to this many messages. It never waits to fill one.',
+    },
     retain: flagField('Asks the broker to keep the last message of the topic.'),
   },
 } as const;

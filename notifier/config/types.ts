@@ -74,6 +74,7 @@ export interface EntryOptions {
   readonly whenChanged?: readonly string[] | undefined;
   readonly headers?: readonly HeaderConfig[] | undefined;
   readonly markTransactions?: true;
+  readonly batchSize?: number;
   /** Of the `debezium` format alone: what Debezium calls the kind of database. */
   readonly connector?: string | undefined;
   /** Of the `cloudevents` format alone: tells the entry's ids from those of the table's other entries. */

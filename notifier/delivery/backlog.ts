@@ -132,8 +132,16 @@ export class Backlog {
 
   /** Makes up to about `messages` more, from each database in turn. Returns whether it got anywhere. */
   make(messages: number): boolean {
-    const feeds = this.#feeds;
     this.maker.allow(messages);
+    try {
+      return this.#fill();
+    } finally {
+      this.maker.closeBatches();
+    }
+  }
+
+  #fill(): boolean {
+    const feeds = this.#feeds;
     const swept = this.retained.isSweeping && this.maker.hasRoom && this.maker.sweep();
     for (let tried = 0; tried < feeds.length && this.maker.hasRoom; tried++) {
       if (feeds[this.#turn++ % feeds.length]?.fill()) return true;

@@ -10,6 +10,7 @@ export function entryDigest(entry: EntryConfig, origin: Origin): string {
     filter: entry.filter?.source,
     name: undefined,
     qos: undefined,
+    batchSize: undefined,
     reviewedFields: undefined,
     origin,
     hiding: hidingDigest(entry),

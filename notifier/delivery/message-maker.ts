@@ -2,6 +2,7 @@ import type { Change, ChangeStamp } from '../journal/batch-reader.js';
 import { renderError } from '../messages/error-message.js';
 import { type Address, MessageWriter } from '../messages/message-writer.js';
 import type { CompiledRoute } from '../routes/compile-route.js';
+import { Batcher } from './batcher.js';
 import type { LeftOutLog } from './left-out-log.js';
 import { messageId } from './message-id.js';
 import { type MessageSource, PendingMessage } from './pending-message.js';
@@ -17,15 +18,19 @@ const TURN_CHANGES = 10_000;
 
 const NO_SOURCE: MessageSource = { route: undefined, journal: 0 };
 const NO_PAYLOAD = Buffer.alloc(0);
+const NULL_ELEMENT = Buffer.from('null');
 
 /** Renders messages into a window, each marked with where it came from, and counts them against one turn's allowance. */
 export class MessageMaker {
   /** Whether the broker's publisher asks for ids. */
   makesIds = false;
+  readonly batcher: Batcher;
   readonly #retained: RetainedTopics;
   readonly #leftOut: LeftOutLog;
   readonly #window: Window;
   readonly #writer: MessageWriter;
+  /** For the messages of entries with `batchSize`, until they are copied into their batch. */
+  readonly #elementWriter: MessageWriter;
   #source = NO_SOURCE;
   #change = 0;
   #stamp: ChangeStamp | undefined;
@@ -48,6 +53,10 @@ export class MessageMaker {
     this.#sweptEnd = window.next;
     this.#retained = retained;
     this.#writer = new MessageWriter((address, bytes, start, end) => this.#add(address, bytes, start, end));
+    this.#elementWriter = new MessageWriter((address, bytes, start, end) =>
+      this.#addElement(address, bytes, start, end),
+    );
+    this.batcher = new Batcher(this.#writer, (batch) => this.#enter(batch));
   }
 
   get turnIsOver(): boolean {
@@ -60,13 +69,20 @@ export class MessageMaker {
 
   startTurn(): void {
     if (this.#window.isEmpty) this.#unwanted = 0;
-    this.#writer.reclaim(this.#window.next - this.#window.done + this.#unwanted);
+    // One more, since a batch is written after the message that closes it, and goes before it.
+    this.#writer.reclaim(this.#window.next - this.#window.done + this.#unwanted + 1);
     this.#bytesLeft = TURN_BYTES;
     this.#changesLeft = TURN_CHANGES;
   }
 
   allow(messages: number): void {
     this.#room = messages;
+  }
+
+  /** Call it before anything else looks at the window or stores a cursor. */
+  closeBatches(): void {
+    this.batcher.closeAll();
+    this.#elementWriter.reclaim(0);
   }
 
   countChange(count = 1): void {
@@ -81,7 +97,7 @@ export class MessageMaker {
   change(route: Route, compiled: CompiledRoute, change: Change, position: number, isLast: boolean): void {
     this.#begin(route.source, position, change);
     this.#isLiveView = compiled.isLiveView;
-    compiled.render(change, this.#writer, isLast);
+    compiled.render(change, this.#writerFor(route), isLast);
     if (!compiled.isLiveView) return;
     const { sweptBefore = 0 } = route.record;
     if (change.kind === 'truncate') this.dropRowsBefore(route, position);
@@ -95,13 +111,19 @@ export class MessageMaker {
   }
 
   /** An `error` message for a gap in the journal at `position`, or without one for a notice that a route owes. */
-  error({ source, definition }: Route, notice: Notice, position = -1): void {
+  error(route: Route, notice: Notice, position = -1): void {
+    const { source, definition } = route;
     if (!definition) return;
     this.#begin(source, position, notice.stamp);
     this.#errorCode = notice.error.code;
     this.#notice = position < 0 ? notice : undefined;
     // Whoever found the gap has logged it.
-    renderError(publicationOf(definition), notice.stamp, { ...notice.error, remedy: undefined }, this.#writer);
+    renderError(
+      publicationOf(definition),
+      notice.stamp,
+      { ...notice.error, remedy: undefined },
+      this.#writerFor(route),
+    );
   }
 
   /** Clears topics that have dropped out of live views, with at most half of the room. Returns whether there were any. */
@@ -121,11 +143,19 @@ export class MessageMaker {
     const { size, qos } = message;
     const writer = new MessageWriter((address, bytes, start, end) => {
       message.fill({ ...address, qos }, bytes, start, end);
+      if (!definition.entry.batchSize) return;
+      const array = Buffer.from(`[${bytes.toString('utf8', start, end)}]`);
+      message.fill(message, array, 0, array.length);
+      message.markAsBatch();
     });
     renderError(publicationOf(definition), notice.stamp, notice.error, writer);
     if (this.makesIds) message.id = messageId(definition, notice.stamp, message, notice.error.code);
     message.standIn = true;
     this.#window.refill(message, size);
+  }
+
+  #writerFor(route: Route): MessageWriter {
+    return route.batchSize > 0 ? this.#elementWriter : this.#writer;
   }
 
   #begin(source: MessageSource, position: number, stamp?: ChangeStamp): void {
@@ -144,6 +174,30 @@ export class MessageMaker {
       this.#unwanted++;
       return;
     }
+    const message = this.#messageOf(address, bytes, start, end, part);
+    this.batcher.closeTopic(message.topic);
+    this.#enter(message);
+    this.#bytesLeft -= message.size;
+    if (address.fault && this.#source.route) this.#leftOut.report(this.#source.route, address.fault);
+    if (!this.#isLiveView || !message.retain) return;
+    if (message.clears) this.#retained.clear(message.topic, this.#source.route?.id);
+    else this.#retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
+  }
+
+  #addElement(address: Address, bytes: Buffer, start: number, end: number): void {
+    // A flat delete gets here only if a column named "$operation" has taken the variable's place in the topic.
+    if (start === end) [bytes, start, end] = [NULL_ELEMENT, 0, NULL_ELEMENT.length];
+    const part = this.#part++;
+    const { route } = this.#source;
+    if (!route || (this.#wantedPart !== ALL_PARTS && this.#wantedPart !== part)) return;
+    if (!this.batcher.append(route, address, { change: this.#change, part, bytes, start, end })) {
+      this.batcher.open(route, this.#messageOf(address, bytes, start, end, part));
+    }
+    this.#bytesLeft -= end - start;
+    if (address.fault) this.#leftOut.report(route, address.fault);
+  }
+
+  #messageOf(address: Address, bytes: Buffer, start: number, end: number, part: number): PendingMessage {
     const message = new PendingMessage(this.#source, this.#change);
     message.fill(address, bytes, start, end);
     message.notice = this.#notice;
@@ -152,12 +206,11 @@ export class MessageMaker {
     if (definition && this.#stamp) {
       message.id = messageId(definition, this.#stamp, message, this.#errorCode ?? address.fault?.code);
     }
+    return message;
+  }
+
+  #enter(message: PendingMessage): void {
     this.#window.add(message);
     this.#room = this.#window.switchesQos(message) ? 0 : this.#room - 1;
-    this.#bytesLeft -= message.size;
-    if (address.fault && this.#source.route) this.#leftOut.report(this.#source.route, address.fault);
-    if (!this.#isLiveView || !message.retain) return;
-    if (message.clears) this.#retained.clear(message.topic, this.#source.route?.id);
-    else this.#retained.set(message.topic, this.#source.route?.id ?? 0, this.#change);
   }
 }

@@ -21,6 +21,7 @@ interface Extras extends MessageProperties {
   readonly notice?: Notice | undefined;
   readonly id?: string | undefined;
   readonly part?: number | undefined;
+  readonly members?: readonly number[] | undefined;
 }
 
 const NO_JSON = Buffer.alloc(0);
@@ -28,13 +29,14 @@ let last: { readonly extras: Extras; readonly json: Buffer } = { extras: {}, jso
 
 /** An entry's messages mostly have the same, so the last is kept. */
 function extrasJson(message: PendingMessage): Buffer {
-  const { notice, id, headers, contentType, tombstone, nullKey } = message;
+  const { notice, id, headers, contentType, tombstone, nullKey, members } = message;
   const part = message.part > MAX_FLAG_PART ? message.part : undefined;
-  if (!(notice || id || headers || contentType || tombstone || nullKey || part)) return NO_JSON;
+  if (!(notice || id || headers || contentType || tombstone || nullKey || part || members)) return NO_JSON;
   const was = last.extras;
   const isSameKind = contentType === was.contentType && tombstone === was.tombstone && nullKey === was.nullKey;
-  if (!isSameKind || headers !== was.headers || notice !== was.notice || id !== was.id || part !== was.part) {
-    const extras = { notice, id, part, headers, contentType, tombstone, nullKey };
+  const isSamePlace = id === was.id && part === was.part && members === was.members;
+  if (!isSameKind || !isSamePlace || headers !== was.headers || notice !== was.notice) {
+    const extras = { notice, id, part, members, headers, contentType, tombstone, nullKey };
     last = { extras, json: Buffer.from(JSON.stringify(extras)) };
   }
   return last.json;
@@ -96,7 +98,7 @@ export function decodeMessages(bytes: Buffer, findSource: SourceFinder): Pending
     const end = start + bytes.readUInt32BE(at + 32);
     const topic = bytes.subarray(at + HEADER_BYTES, keyStart);
     const key = jsonStart > keyStart ? bytes.subarray(keyStart, jsonStart) : undefined;
-    const { notice, id, part, ...properties } = parseExtras(bytes.toString('utf8', jsonStart, start));
+    const { notice, id, part, members, ...properties } = parseExtras(bytes.toString('utf8', jsonStart, start));
     message.fill(
       { ...properties, topic, key, qos: bytes.readUInt8(at + 24) as Qos, retain: (flags & RETAIN) !== 0 },
       bytes,
@@ -109,6 +111,7 @@ export function decodeMessages(bytes: Buffer, findSource: SourceFinder): Pending
     message.resent = true;
     message.part = part ?? flags >> PART_SHIFT;
     message.id = id;
+    message.members = members;
     message.notice = notice;
     if (flags & RECEIVED) message.stage = Stage.received;
     messages.push(message);

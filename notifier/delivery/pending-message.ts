@@ -40,6 +40,8 @@ export class PendingMessage implements OutgoingMessage {
   readonly change: number;
   /** Counts the messages that its entry made of that change. */
   part = 0;
+  /** Of a batch: two numbers for each message in it, which are how far its change is after `change`, and its part. */
+  members: readonly number[] | undefined = undefined;
   topicSlot = 0;
   /** What its entry is owed if it is taken back and the journal cannot make it again. */
   notice: Notice | undefined = undefined;
@@ -55,9 +57,20 @@ export class PendingMessage implements OutgoingMessage {
     return this.source.route?.id;
   }
 
+  get count(): number {
+    return this.members ? this.members.length / 2 : 1;
+  }
+
   /** Whether it removes the message that the broker holds for its topic. */
   get clears(): boolean {
     return this.retain && this.start === this.end;
+  }
+
+  /** A batch is about no one row, and CloudEvents has a content type for it. */
+  markAsBatch(): void {
+    this.key = this.tombstone = this.nullKey = undefined;
+    this.deletesKey = false;
+    this.contentType = this.contentType?.replace('cloudevents+', 'cloudevents-batch+');
   }
 
   fill(address: Address, bytes: Buffer, start: number, end: number): void {

@@ -91,6 +91,10 @@ export class Route {
   /** Its messages that are waiting for an answer. */
   pending = 0;
   delivered = 0;
+  /** Lowered each time that the broker finds a batch too large. */
+  maxBatchBytes = Infinity;
+  /** How many messages the refused batch had. Its retry has no more, so that it keeps its id. */
+  refusedCount = Infinity;
   /** Present along with its definition. */
   fit: RouteFit | undefined;
   readonly #record: StoredRoute;
@@ -136,6 +140,12 @@ export class Route {
     return this.fit?.definition;
   }
 
+  /** The most messages in its next batch, or 0 if it sends none. */
+  get batchSize(): number {
+    const size = this.definition?.entry.batchSize ?? 0;
+    return this.refusals > 0 ? Math.min(size, this.refusedCount) : size;
+  }
+
   get label(): string {
     const entry = this.definition?.entry;
     return entry?.name ?? entry?.topic ?? this.record.file;
@@ -150,6 +160,7 @@ export class Route {
     this.fit = definition && new RouteFit(definition);
     this.hold = undefined;
     this.refusals = 0;
+    this.maxBatchBytes = Infinity;
   }
 
   /** If it is held at a change that it does not fit, it tries that again. Returns whether this is news. */
@@ -291,7 +302,10 @@ export class Route {
     const { redo } = this.#record;
     if (redo.length === 0) this.#redoTopics = new Set();
     this.#redoTopics?.add(topic.toString());
-    if (redo.some(([other, its]) => other === change && (its === part || its === ALL_PARTS))) return;
+    const earlier = redo.findLastIndex(([other]) => other < change);
+    for (let at = earlier + 1; redo[at]?.[0] === change; at++) {
+      if (redo[at]?.[1] === part || redo[at]?.[1] === ALL_PARTS) return;
+    }
     const previous = redo.findLastIndex(([other, its]) => other < change || (other === change && its < part));
     redo.splice(previous + 1, 0, [change, part]);
     this.#update();

@@ -66,6 +66,7 @@ export class Sender implements ConnectionEvents {
     if (this.#over.signal.aborted) return;
     const { window, outbox } = this.#backlog;
     this.#connection = connection;
+    this.#backlog.maker.batcher.fits = (message) => connection.fits(message);
     // A broker without QoS 2 would not understand a release, though it may have had QoS 2 and still hold the ids.
     const hasSession = connection.resumed && !isDiscarded;
     const resumed = hasSession && connection.limits.maxQos === 2;
@@ -102,10 +103,10 @@ export class Sender implements ConnectionEvents {
     this.#backlog.window.finish(message);
     this.#poison.taken();
     this.hasDelivered = true;
-    this.#backlog.delivered++;
+    this.#backlog.delivered += message.count;
     const { route } = message.source;
     if (!route) return;
-    route.delivered++;
+    route.delivered += message.count;
     if (message.retain) this.#views.delivered(route, message);
     if (message.retain && route.mayOverwrite(message.change, message.topic)) route.resync();
     if (route.maySend) route.refusals = 0;
@@ -143,7 +144,10 @@ export class Sender implements ConnectionEvents {
     const batch = this.#nextBatch(connection, allowance);
     this.#pace.count(batch.length);
     const exactlyOnce = connection.release && batch.some(({ qos, sequence }) => qos === 2 && !outbox.holds(sequence));
-    const saved = releasable.length > 0 || exactlyOnce || backlog.mustSave;
+    // Made again after a crash, a batch could end elsewhere, and so have another id.
+    const keepsIds =
+      backlog.maker.makesIds && batch.some(({ members, sequence }) => members && !outbox.holds(sequence));
+    const saved = releasable.length > 0 || exactlyOnce || keepsIds || backlog.mustSave;
     if (saved) backlog.saveAll();
     // As late as can be, since the process may have been frozen anywhere above.
     if (!this.#mayPublish()) return;
@@ -215,8 +219,11 @@ export class Sender implements ConnectionEvents {
   }
 
   #giveUp(message: PendingMessage, { reason, tooLarge }: Refusal, hungUp: boolean): void {
-    if (tooLarge) this.#backlog.undelivered.replace(message, reason);
-    else this.#backlog.undelivered.refuse(message, reason, hungUp || !this.#connection?.release);
+    const { undelivered } = this.#backlog;
+    const idsAreFree = hungUp || !this.#connection?.release;
+    if (!tooLarge) undelivered.refuse(message, reason, idsAreFree);
+    else if (message.count > 1) undelivered.split(message, idsAreFree);
+    else undelivered.replace(message, reason);
   }
 
   #answer(sequence: number): PendingMessage | undefined {

@@ -69,8 +69,23 @@ export class Undelivered {
     this.takeBack(message);
     if (!route || !feed) return;
     const error = messageRefused(this.#backlog.broker, reason, route.definition?.entry.locate(['topic']));
-    route.useOwnCursor(feed.position);
+    if (route.refusals === 0 || route.maySend) route.refusedCount = message.count;
     if (route.refuse(error, Date.now())) route.report(this.#log, error, 'message refused');
+    this.#takeBackUnsent(route, feed, idsAreFree);
+  }
+
+  /** Has a batch that is too large made again at once, as smaller ones. */
+  split(message: PendingMessage, idsAreFree: boolean): void {
+    const { route } = message.source;
+    const feed = this.#feedFor(message);
+    this.takeBack(message);
+    if (!route || !feed) return;
+    route.maxBatchBytes = Math.min(route.maxBatchBytes, (message.end - message.start) / 2);
+    this.#takeBackUnsent(route, feed, idsAreFree);
+  }
+
+  #takeBackUnsent(route: Route, feed: Feed, idsAreFree: boolean): void {
+    route.useOwnCursor(feed.position);
     for (const other of this.#backlog.window.unfinished(this.#backlog.window.unsent)) {
       if (other.source.route !== route || other.stage !== Stage.queued) continue;
       if (idsAreFree || other.qos < 2 || !other.resent) this.takeBack(other);
@@ -115,7 +130,9 @@ export class Undelivered {
     if (message.clears) this.#backlog.retained.clearLater(message.topic);
     const { route } = message.source;
     const feed = this.#feedFor(message);
-    if (route && feed) oweAgain(route, feed.journal, message);
+    if (!route || !feed) return;
+    if (message.members) route.useOwnCursor(feed.position);
+    oweAgain(route, feed.journal, message);
   }
 
   /** Absent if the message's entry has been removed or has moved since. */
@@ -132,7 +149,12 @@ function stampOfChange(journal: Journal, { source, change, notice }: PendingMess
     : stampAt(journal, change);
 }
 
-function oweAgain(route: Route, journal: Journal, { change, part, topic, notice }: PendingMessage): void {
-  if (change >= (route.definition?.entry.replay ? 0 : journal.tail)) route.redoLater(change, part, topic);
-  else if (notice) route.oweAgain(notice);
+function oweAgain(route: Route, journal: Journal, message: PendingMessage): void {
+  const { change, part, topic, notice, members = [0, part] } = message;
+  const oldest = route.definition?.entry.replay ? 0 : journal.tail;
+  if (change < oldest && notice) route.oweAgain(notice);
+  for (let at = 0; at < members.length; at += 2) {
+    const position = change + (members[at] as number);
+    if (position >= oldest) route.redoLater(position, members[at + 1] as number, topic);
+  }
 }

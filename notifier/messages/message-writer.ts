@@ -52,11 +52,16 @@ export class MessageWriter {
   /** Emits what was written from `start` up to `end`. */
   send(address: Address, end: number): void {
     const { bytes, start } = this;
+    this.keep(end);
+    this.#emit(address, bytes, start, end);
+  }
+
+  /** The same, for a caller that passes the message on by itself. */
+  keep(end: number): void {
     this.start = end;
     this.#emitted++;
     // Small messages that followed a huge one into its slab would keep it alive.
-    if (bytes.length > SLAB_BYTES) this.#use(NO_SLAB);
-    this.#emit(address, bytes, start, end);
+    if (this.bytes.length > SLAB_BYTES) this.#use(NO_SLAB);
   }
 
   /** Reuses the bytes of all messages but the newest `needed`. */

@@ -110,7 +110,11 @@ export class WebhookConnection implements Connection {
     this.#order.finish(message);
     const hint = HINTS.get(status) ?? 'Its log may say why';
     const reason = `it answers the webhook-id ${id} with HTTP status ${status}. ${hint}`;
-    for (const { sequence } of refused) if (!this.#isOver) events.refused(sequence, { reason });
+    const isSplit = status === 413 && (message.count ?? 1) > 1;
+    for (const each of refused) {
+      if (!this.#isOver)
+        events.refused(each.sequence, isSplit && each === message ? { reason, tooLarge: true } : { reason });
+    }
   }
 }
 
