@@ -66,7 +66,7 @@ function openIfPresent(folder: string): StateStore | undefined {
     if (!(error instanceof NotifyError) || error.code !== 'STATE_IN_USE') throw error;
     const remedy =
       "Nothing was changed. Stop that host, remove the database's table files, run this again, and start the host.";
-    throw new NotifyError({ ...error.toJSON(), remedy });
+    throw error.with({ remedy });
   }
 }
 

@@ -63,7 +63,3 @@ export function unsetVariable(name: string): NotifyError {
     remedy: 'Set it where dbnotify is started. If the text is meant as it stands, write the "$" twice.',
   });
 }
-
-export function notSupported(what: string, remedy: string): NotifyError {
-  return new NotifyError({ code: 'CONFIG_NOT_SUPPORTED', message: `${what} is not supported by this version`, remedy });
-}

@@ -4,7 +4,7 @@
 import { resolve } from 'node:path';
 import { type JsonMember, type JsonNode, type JsonPath, membersOf } from '../located-document.js';
 import { nearestName } from '../nearest-name.js';
-import { NotifyError } from '../notify-error.js';
+import type { NotifyError } from '../notify-error.js';
 import { invalidValue, repeatedKey, unknownKey, unsetVariable } from './config-errors.js';
 import type { ConfigFile } from './config-file.js';
 import { type Expansion, expandVariables } from './expand-variables.js';
@@ -211,7 +211,7 @@ function expandInSql(sql: string, env: NodeJS.ProcessEnv): Expansion {
 
 function unsetInSql(name: string): NotifyError {
   const remedy = `Set it where dbnotify is started. If the text is meant as it stands, split it: '$' || '{${name}}'.`;
-  return new NotifyError({ ...unsetVariable(name).toJSON(), remedy });
+  return unsetVariable(name).with({ remedy });
 }
 
 /** Whether `holder` is a list that has to go, since one of its items is at fault. */

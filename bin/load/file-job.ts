@@ -35,7 +35,7 @@ function jobPath(given: string): string {
 }
 
 /** Progress is kept beside the table, under a name that only its table's loads have. */
-export function loadJobName(table: string, into: Into, context: JobFileContext): string {
+function loadJobName(table: string, into: Into, context: JobFileContext): string {
   const own = (hasSchemas(context, into.entry) ? table.replace(/^[^."]+\.(?=[^."]+$)/, '') : table).toLowerCase();
   if (/^\w{1,50}$/.test(own)) return `load-${own}`;
   return `load-${own.replace(/\W+/g, '_').slice(0, 40)}-${createHash('sha256').update(own).digest('hex').slice(0, 8)}`;

@@ -71,9 +71,7 @@ export class Listener {
     );
     const ended = new Promise<NotifyError>((resolve) => {
       this.#refuse = resolve;
-      void aborted(link.ended).then((error) =>
-        resolve(new NotifyError({ ...(error as NotifyError).toJSON(), transient: true })),
-      );
+      void aborted(link.ended).then((error) => resolve((error as NotifyError).with({ transient: true })));
     });
     this.#subscribe(link.client, this.#filters);
     return unlessAborted(signal, ended).finally(() => link.close());
@@ -101,7 +99,7 @@ export class Listener {
     if (error.code !== 'MQTT_LOGIN' || !users || brokerUserName) return error;
     const remedy =
       'Give --state the host\'s folder and run this as its user, or set "brokerUserName" and "brokerUserPassword".';
-    return new NotifyError({ ...error.toJSON(), remedy });
+    return error.with({ remedy });
   }
 
   #say(text: string): void {

@@ -6,7 +6,7 @@
 
 import { isIP } from 'node:net';
 import type { Connection } from '@platformatic/kafka';
-import { NotifyError } from '../../base/notify-error.js';
+import type { NotifyError } from '../../base/notify-error.js';
 import { MAX_TIMER_MS } from '../../base/waiting.js';
 import type { Lead } from '../../plugin/lead.js';
 import { resetSocket } from '../reset-socket.js';
@@ -179,7 +179,7 @@ export class BrokerPool {
   }
 
   #withRemedy(error: NotifyError): NotifyError {
-    return new NotifyError({ ...error.toJSON(), remedy: this.#options.remedies?.[error.code] ?? error.remedy });
+    return error.with({ remedy: this.#options.remedies?.[error.code] ?? error.remedy });
   }
 }
 

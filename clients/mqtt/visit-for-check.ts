@@ -33,8 +33,7 @@ export function visitForCheck<Link extends Visitor, Result>(
 function mayBeTheId(error: unknown): unknown {
   if (!(error instanceof NotifyError) || !/^MQTT_(CLIENT_ID|LOGIN|HANDSHAKE)$/.test(error.code)) return error;
   const hint = 'This check connects under a random client id. If the broker allows only some, set "checkClientId".';
-  return new NotifyError({
-    ...error.toJSON(),
+  return error.with({
     remedy: error.code === 'MQTT_CLIENT_ID' ? hint : `${error.remedy} ${hint}`,
   });
 }

@@ -135,7 +135,7 @@ async function findTable(
 
 function askForField(error: NotifyError): NotifyError {
   if (error.code !== 'FIELD_UNKNOWN') return error;
-  return new NotifyError({ ...error.toJSON(), remedy: 'Give this field a value in --before or --after.' });
+  return error.with({ remedy: 'Give this field a value in --before or --after.' });
 }
 
 function whyNone(entry: EntryConfig, shape: TableShape, change: Change): string {

@@ -39,7 +39,7 @@ export interface JobShare {
 }
 
 /** Keeps a host's jobs in line with the folder `loaders/`. */
-export class JobSupervisor implements HostExtension {
+class JobSupervisor implements HostExtension {
   readonly ready: Promise<void>;
   readonly commands = { jobs: (request: JobRequest) => this.#answer(request) };
   readonly #services: JobServices;

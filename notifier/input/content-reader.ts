@@ -186,7 +186,7 @@ export class ContentReader {
     } catch (thrown) {
       const remedy = 'The job keeps its backlog and tries again. This is a fault in dbnotify; report it.';
       const error = explain(thrown, { code: 'INTERNAL', message: 'The filter failed', remedy });
-      this.obstacle = new NotifyError({ ...error.toJSON(), transient: true });
+      this.obstacle = error.with({ transient: true });
       return undefined;
     }
   }

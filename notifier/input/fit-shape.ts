@@ -49,8 +49,7 @@ export async function fitShape(shapeId: number, context: FitContext): Promise<Ro
     return cause;
   }
   const fitsNow = present !== undefined && fit(present) instanceof RowMaker;
-  const error = new NotifyError({
-    ...cause.toJSON(),
+  const error = cause.with({
     code: 'CHANGES_DO_NOT_FIT',
     message: `The job has stopped at a change that was written with other columns: ${cause.message}`,
     remedy: fitsNow

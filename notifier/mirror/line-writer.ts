@@ -31,7 +31,7 @@ function mayNeedEscape(word: number): boolean {
 const viewOf = (bytes: Buffer) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** A value as a column of text keeps it among values of other types. No two values have one text. */
-export function anyAsText(value: Exclude<Cell, null | boolean>): string {
+function anyAsText(value: Exclude<Cell, null | boolean>): string {
   if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`;
   if (typeof value === 'number') return String(value).replace(/^-?\d+$/, '$&.0');
   if (typeof value === 'bigint') return String(value);

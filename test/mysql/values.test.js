@@ -7,7 +7,7 @@ import { intervalKey } from '../../dist/notifier/values/comparison-keys.js';
 import { loadCharsets } from '../../dist/sources/mysql/rows/charsets.js';
 import { readChunk } from '../../dist/sources/mysql/rows/chunk-reader.js';
 import { describeTable } from '../../dist/sources/mysql/rows/describe-table.js';
-import { isRowsEvent, writeRows } from '../../dist/sources/mysql/rows/row-events.js';
+import { writeRows } from '../../dist/sources/mysql/rows/row-events.js';
 import { readTableMap } from '../../dist/sources/mysql/rows/table-map.js';
 import { payloadEvents } from '../../dist/sources/mysql/rows/transaction-payload.js';
 import { startMysql } from '../support/mysql.js';
@@ -16,6 +16,7 @@ import { columnCases } from './column-cases.js';
 
 const SEED = process.env.DBNOTIFY_TEST_SEED ?? '1';
 const [TABLE_MAP, PARTIAL_UPDATE, PAYLOAD, COMPRESSED_INSERT] = [19, 39, 40, 166];
+const ROWS_EVENTS = [23, 24, 25, 30, 31, 32, 39, 166, 167, 168, 169, 170, 171];
 
 function randomFrom(seed) {
   let count = 0;
@@ -100,7 +101,7 @@ for (const flavour of ['mysql', 'mariadb']) {
       for (const event of eventsOf(readFileSync(join(server.dataDir, file)))) {
         types.add(event[4]);
         if (event[4] === TABLE_MAP) table = readTableMap(event.subarray(19), charsets, flavour, described.columns);
-        if (isRowsEvent(event[4])) counts.push(writeRows(table, event[4], event.subarray(19), sink, 1, 0));
+        if (ROWS_EVENTS.includes(event[4])) counts.push(writeRows(table, event[4], event.subarray(19), sink, 1, 0));
       }
       return { rows: byId(rows), table, described, types, counts };
     }

@@ -262,7 +262,7 @@ export class FileLoad {
     const isKnown = before?.fault === fault && before.sizeBytes === position.sizeBytes && !this.#hasAdvanced;
     const reject = { position: file, raw: undefined, reason: `${cause.message} [${fault}]` };
     await this.#finish(position, isKnown ? {} : { reject });
-    return new NotifyError({ ...cause.toJSON(), message });
+    return cause.with({ message });
   }
 
   #position(state: FilePosition['state']): FilePosition {

@@ -36,5 +36,5 @@ export function forJob(error: unknown, isEmbedded: boolean): unknown {
   const remedy = isEmbedded
     ? 'This broker is embedded, so it is up only while "dbnotify run" is. Start that, or use a separate broker.'
     : 'Start the broker, or correct its host name and port.';
-  return new NotifyError({ ...error.toJSON(), remedy });
+  return error.with({ remedy });
 }

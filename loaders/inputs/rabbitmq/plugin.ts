@@ -65,7 +65,7 @@ export function rabbitMqInput(settings: RabbitMqInputSettings): Input {
         return session;
       } catch (error) {
         if (!hasOpened || !(error instanceof NotifyError) || !PASSING_CODES.includes(error.code)) throw error;
-        throw new NotifyError({ ...error.toJSON(), transient: true });
+        throw error.with({ transient: true });
       }
     },
     async check({ job, signal }) {

@@ -29,8 +29,6 @@ const row = new RowBuilder(64 * 1024);
 const isSet = (bits: Buffer, start: number, index: number) =>
   (((bits[start + (index >> 3)] as number) >> (index & 7)) & 1) === 1;
 
-export const isRowsEvent = (eventType: number) => FORMS.has(eventType);
-
 /** The size of a rows event's images, which is at least their number, however a server cuts or packs its events. */
 export function imageBytes(eventType: number, body: Buffer): number {
   const form = FORMS.get(eventType);

@@ -69,7 +69,7 @@ const NUMBERS: readonly string[] = ['integer', 'decimal', 'float', 'double', 'ye
 const HIDDEN_NAME = /^(DB_ROW_HASH_\d+$|!hidden!|my_row_id$)/;
 
 /** The id that a table map or a rows event starts with. */
-export const readTableId = (body: Buffer) => body.readUIntLE(0, 6);
+const readTableId = (body: Buffer) => body.readUIntLE(0, 6);
 
 /** Enough to pass over the map of a table that is not watched. */
 export function readTableName(body: Buffer, fields = new FieldReader(body, 8)): TableName {

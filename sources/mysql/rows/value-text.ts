@@ -36,7 +36,7 @@ export const packDate = (year: number, month: number, day: number) => (year << 9
 /** A time as MySQL packs it. */
 export const packClock = (hour: number, minute: number, second: number) => (hour << 12) | (minute << 6) | second;
 
-export function putDate(bytes: Buffer, to: number, date: number): number {
+function putDate(bytes: Buffer, to: number, date: number): number {
   putDigits(bytes, to, date >> 9, 4);
   bytes[to + 4] = bytes[to + 7] = MINUS;
   putDigits(bytes, to + 5, (date >> 5) & 15, 2);

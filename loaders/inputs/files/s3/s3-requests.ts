@@ -92,7 +92,7 @@ function exhausted(cause: string, key: string): NotifyError {
 
 export function explainListError(error: NotifyError): NotifyError {
   if (error.code !== 'STORAGE_DENIED') return error;
-  return new NotifyError({ ...error.toJSON(), remedy: `Allow s3:ListBucket on the bucket. ${IF_REQUESTER_PAYS}` });
+  return error.with({ remedy: `Allow s3:ListBucket on the bucket. ${IF_REQUESTER_PAYS}` });
 }
 
 /** Tells a failure of one object from a failure of the service, the bucket or the credentials. */
