@@ -1,7 +1,7 @@
 import type { Written } from '../../plugin/settings-reader.js';
 import type { MappedSettings } from '../../plugin/write/merge.js';
 import type { MappedKey } from '../contract/plan.js';
-import { columnAt, sqlTokens } from '../targets/merge/sql-tokens.js';
+import { columnAt, keysAfter, sqlTokens } from '../targets/merge/sql-tokens.js';
 import type { Source } from './read-source.js';
 
 /** The keys of a record that the job's SQL reads: `total` by name, or `doc->'a'->>'b'` in a column of JSON. */
@@ -21,9 +21,7 @@ export function mappedKeys(
       if (name === undefined || own.includes(name.toLowerCase())) return [];
       // A word of SQL, as in `extract(year from …)`, can look like a name.
       if (!column) return [{ path: [name], place, ignoresCase: true, isGuess: tokens.length > 1 }];
-      const rest = tokens.slice(index + 1).map((token) => token.text);
-      const [steps = ''] = /^(?:->>?'[^']*'(?!'))+/.exec(rest.join('')) ?? [];
-      const path = [...steps.matchAll(/'([^']*)'/g)].map(([, key = '']) => key);
+      const path = keysAfter(tokens, index);
       const isRead = name.toLowerCase() === column.name.toLowerCase() && path.length > 0 && !path[0]?.startsWith('$');
       return isRead ? [{ path, place, column: column.name }] : [];
     });

@@ -5,9 +5,7 @@ import { type Datum, type DatumObject, isObject } from '../../plugin/values.js';
 import type { MappedTable } from '../../plugin/write/merge.js';
 import { parseJson } from '../formats/json/parse-exactly.js';
 import { datumToJson, setMember } from '../records/datum-json.js';
-import { sqlTokens } from '../targets/merge/sql-tokens.js';
-
-const STEP = /- >(?: >)? '([^'\\$]*)'(?: |$)/gy;
+import { keysAfter, sqlTokens } from '../targets/merge/sql-tokens.js';
 
 export type Paths = readonly (readonly string[])[];
 
@@ -22,9 +20,9 @@ export function pickedPaths(column: string, tables: readonly MappedTable[], filt
   const paths = [filter, ...sql.map((each) => each?.text ?? '')].map(sqlTokens).flatMap((tokens) =>
     tokens.flatMap(({ name }, index) => {
       if (name?.toLowerCase() !== column.toLowerCase()) return [];
-      const rest = tokens.slice(index + 1).map(({ text }) => text);
-      const path = Array.from(rest.join(' ').matchAll(STEP), ([, key = '']) => key);
-      return [path];
+      const path = keysAfter(tokens, index);
+      const unsure = path.findIndex((key) => /[\\$]/.test(key));
+      return [unsure < 0 ? path : path.slice(0, unsure)];
     }),
   );
   return paths.some((path) => path.length === 0) ? undefined : paths;

@@ -33,3 +33,11 @@ export function columnAt(tokens: readonly ExpressionToken[], index: number): str
   if (isPair(index - 1) || isPair(index)) return undefined;
   return /^[.(']/.test(tokens[index + 1]?.text ?? '') ? undefined : tokens[index]?.name;
 }
+
+const STEP = /- >(?: >)? '([^']*)'(?: |$)/gy;
+
+/** The keys that follow the token at `index`, as in `doc->'a'->>'b'`, up to the first that is not a plain string. */
+export function keysAfter(tokens: readonly ExpressionToken[], index: number): string[] {
+  const rest = tokens.slice(index + 1).map(({ text }) => text);
+  return Array.from(rest.join(' ').matchAll(STEP), ([, key = '']) => key);
+}
