@@ -8,7 +8,8 @@ import type { ReadMoment } from '../../plugin/source.js';
 import { tableKey } from '../../plugin/table.js';
 import { JournalCursor } from '../journal/journal-cursor.js';
 import type { RowImage } from '../journal/row-image.js';
-import { notCapturing, type TableReader } from '../readers/table-reader.js';
+import { notCapturing } from '../readers/reader-errors.js';
+import type { TableReader } from '../readers/table-reader.js';
 import { forEachRow } from '../snapshots/correct-rows.js';
 import { identifier } from '../snapshots/row-ledger.js';
 

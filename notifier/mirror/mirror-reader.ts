@@ -4,9 +4,10 @@ import { NotifyError } from '../../base/notify-error.js';
 import { type TableName, tableKey } from '../../plugin/table.js';
 import type { Capture } from '../capture/capture.js';
 import type { Journal } from '../journal/journal.js';
+import type { ReaderContext } from '../readers/reader-context.js';
 import type { TurnPosition } from '../readers/reader-position.js';
 import type { ReaderRecord, ReaderTerms } from '../readers/reader-record.js';
-import { type ReaderContext, TableReader } from '../readers/table-reader.js';
+import { TableReader } from '../readers/table-reader.js';
 import { nextSnapshotId, type SnapshotConsumer } from '../snapshots/snapshot.js';
 import { MirroredTable, type TableRecord } from './mirrored-table.js';
 

@@ -3,7 +3,7 @@ import { errorFields } from '../../base/log.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { pause } from '../../base/waiting.js';
 import type { InputContext, InputSession, InputSink, Remaining } from '../../plugin/input.js';
-import { notCapturing } from '../readers/table-reader.js';
+import { notCapturing } from '../readers/reader-errors.js';
 import { MirrorCursor } from './mirror-cursor.js';
 import type { MirrorReader } from './mirror-reader.js';
 import type { MirrorSource } from './mirror-source.js';

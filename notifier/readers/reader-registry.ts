@@ -9,8 +9,10 @@ import type { Journal } from '../journal/journal.js';
 import type { Journals } from '../journal/journals.js';
 import { MIRROR_FORMAT, MirrorReader } from '../mirror/mirror-reader.js';
 import { meaningOf } from '../routes/meaning.js';
+import type { ReaderContext } from './reader-context.js';
+import { notCapturing } from './reader-errors.js';
 import type { ReaderRecord } from './reader-record.js';
-import { notCapturing, type ReaderContext, TableReader } from './table-reader.js';
+import { TableReader } from './table-reader.js';
 import type { MirrorRequest, ReaderRequest, TableReaders } from './table-readers.js';
 
 const POLL_MS = 20;

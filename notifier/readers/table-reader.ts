@@ -1,15 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import type { Log } from '../../base/log.js';
-import { type ErrorDetails, NotifyError } from '../../base/notify-error.js';
+import type { NotifyError } from '../../base/notify-error.js';
 import { type TableName, type TableShape, tableLabel } from '../../plugin/table.js';
 import { fenced } from '../../plugin/target.js';
-import type { Capture } from '../capture/capture.js';
-import type { GapLog } from '../capture/gap-log.js';
 import type { Journal } from '../journal/journal.js';
 import { stampAt } from '../journal/journal-cursor.js';
 import { meaningOf } from '../routes/meaning.js';
 import { nextSnapshotId, Snapshot, type SnapshotConsumer } from '../snapshots/snapshot.js';
-import type { StateStore } from '../state/state-store.js';
+import type { ReaderContext } from './reader-context.js';
+import { mayHaveMissed, notCapturing, uncounted, viewEdited } from './reader-errors.js';
 import {
   formatPosition,
   markOf,
@@ -282,17 +280,9 @@ export class TableReader {
     if (!terms.includesExisting) this.record.existing = undefined;
     else if (!before.includesExisting || (terms.sweeps && !before.sweeps) || (isEdited && this.resyncsUnasked))
       this.resync();
-    else if (isEdited) this.#reportEdit();
-    if (isEdited && !terms.includesExisting) this.#reportEdit();
+    else if (isEdited) this.#report(viewEdited(this.name, terms));
+    if (isEdited && !terms.includesExisting) this.#report(viewEdited(this.name, terms));
     this.store();
-  }
-
-  #reportEdit(): void {
-    this.#report({
-      code: 'CHANGES_VIEW_EDITED',
-      message: `The filter, fields, triggers or tables of job "${this.name}" were edited, which applies only to changes from here on.`,
-      remedy: `Rows that are already in its target stay as they are. ${this.#howToLoadAnew}`,
-    });
   }
 
   /** Asks for the existing rows anew, if it takes them, and stores the record. */
@@ -309,28 +299,13 @@ export class TableReader {
 
   /** Reports that changes may have been missed, and makes up for them if it can. */
   miss(cause: string, resyncs = this.resyncsUnasked): void {
-    const { sweeps, sweepsOwn } = this.record.terms;
-    const gone = sweepsOwn
-      ? 'Of the rows that are gone, the job deletes those that it knows it wrote. Any others stay in its target.'
-      : 'Rows that were deleted meanwhile stay in its target: delete them there.';
-    this.#report({
-      code: 'CHANGES_GAP',
-      message: `Job "${this.name}" may have missed or repeated changes: ${cause}.`,
-      remedy: resyncs
-        ? `The existing rows are loaded again. ${sweeps ? 'Rows that are gone are then deleted.' : gone}`
-        : `Its target may differ from the table. ${this.#howToLoadAnew}`,
-    });
+    this.#report(mayHaveMissed(this.name, this.record.terms, cause, resyncs));
     if (resyncs) this.resync();
     else this.store();
   }
 
   reportUncounted(): void {
-    this.#report({
-      code: 'CHANGES_UNCOUNTED',
-      message: `Job "${this.name}" may lack rows that are identical to one that was written while the existing rows were read. They could not be counted, as the table is too large to read at once, or has changed.`,
-      remedy:
-        'None is needed if no two rows are identical. Otherwise give the table a key, empty the target, and resync.',
-    });
+    this.#report(uncounted(this.name));
   }
 
   /** Gives up every change before `next`, because the journal is full. */
@@ -404,48 +379,12 @@ export class TableReader {
     this.listener?.wake();
   }
 
-  get #howToLoadAnew(): string {
-    return this.record.terms.includesExisting
-      ? 'The job appends, so nothing is loaded again unasked. To load all rows anew, empty the target and run "dbnotify resync".'
-      : 'To load the existing rows, set "includeExistingRecords".';
-  }
-
   get #journalName(): string {
     return `${this.context.state.id}/${this.journal.id}`;
   }
 
-  #report(details: ErrorDetails): void {
+  #report(error: NotifyError): void {
     const place = { database: this.journal.name, table: tableLabel(this.record.table), job: this.name };
-    this.context.gaps.report(new NotifyError(details), place);
+    this.context.gaps.report(error, place);
   }
-}
-
-export function notCapturing(
-  { record }: { readonly record: { readonly table: TableName } },
-  reason = 'the database has not finished setting it up',
-): NotifyError {
-  return new NotifyError({
-    code: 'CHANGES_WAITING',
-    message: `The changes of ${tableLabel(record.table)} are not captured yet: ${reason}.`,
-    remedy: 'It is tried again. A long transaction can hold it up.',
-    transient: true,
-  });
-}
-
-/** What a reader needs of its host. */
-export interface ReaderContext {
-  readonly state: StateStore;
-  readonly gaps: GapLog;
-  readonly log: Log;
-  captureOf(journal: Journal): Capture | undefined;
-  /** The size at which a journal is full. */
-  maxBytes(): number;
-  /** Why the journal takes no more, if it does not. */
-  whyFull(journal: Journal): NotifyError | undefined;
-  /** See `Snapshots.inTurn`. */
-  inTurn(journal: Journal, read: () => Promise<unknown>): Promise<void>;
-  /** A reader has begun to read, wants a snapshot, or has committed the end of one. */
-  notifyProgress(): void;
-  /** Resolves once the captures follow the readers' databases and tables. */
-  reconcile(): Promise<void>;
 }
