@@ -11,7 +11,7 @@ const { version } = JSON.parse(readFileSync(new URL('../../package.json', import
 
 const program = new Command('dbnotify')
   .description(
-    'Publishes the changes to a PostgreSQL, MySQL or SQLite table to MQTT or Kafka, filtered as a view, ' +
+    'Publishes the changes to a PostgreSQL, MySQL or SQLite table to MQTT, Kafka or webhooks, filtered as a view, ' +
       'and runs loader jobs, which fill tables from those changes, brokers, files and S3.',
   )
   .version(version)

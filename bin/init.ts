@@ -12,6 +12,7 @@ import {
   BROKER_PASSWORD_VARIABLE,
   type Connections,
   existingConnections,
+  isOnlyRead,
   newConnections,
 } from './init/connections.js';
 import type { MirrorRequest } from './init/mirror.js';
@@ -59,7 +60,7 @@ export async function init(given: string, options: InitOptions): Promise<void> {
     });
     const tables = tableFiles(survey.chosen, present, connections, loader);
     write(loader, folder, [...connections.files, ...tables.files], [...tables.notes, ...notesOn(connections)]);
-    advise(survey, connections, options);
+    advise(survey, connections, loader, options);
   });
 }
 
@@ -109,7 +110,8 @@ function notesOn({ broker: { name, type, settings } }: Connections): string[] {
   ];
 }
 
-function advise({ all, chosen, obstacles, risk }: Survey, connections: Connections, options: InitOptions): void {
+function advise(survey: Survey, connections: Connections, loader: PluginLoader, options: InitOptions): void {
+  const { all, chosen, obstacles, risk } = survey;
   const { type, settings } = connections.broker;
   warn({ obstacles, risk }, type === 'mqtt' && !settings.embedded ? QUEUE_LIMIT : []);
   if (chosen.length === 0) {
@@ -118,7 +120,9 @@ function advise({ all, chosen, obstacles, risk }: Survey, connections: Connectio
   const steps: [string[], string][] = [];
   if (chosen.length === 0) steps.push([['init', connections.database.name, '--table', 'NAME'], 'adds a table']);
   if (obstacles.length > 0) steps.push([['check'], 'shows what is still missing']);
-  const run = connections.database.type === 'mysql' ? 'reads the binary log' : 'sets up capture in the database';
+  const run = isOnlyRead(connections.database.type, loader)
+    ? 'reads the binary log'
+    : 'sets up capture in the database';
   steps.push([['run'], `${run}, and publishes`]);
   if (type === 'mqtt') steps.push([['tail'], 'in another terminal']);
   const variable = `  export ${BROKER_PASSWORD_VARIABLE}=…  # the broker's password, which is in no file`;

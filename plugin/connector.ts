@@ -34,6 +34,8 @@ export interface DatabaseType extends Connector {
     readonly isUntyped?: boolean;
     /** The default is true. */
     readonly hasTransactionIds?: boolean;
+    /** Whether capture only reads the database's log, so that there is no `setup`. */
+    readonly isOnlyRead?: boolean;
   };
   /** Whether two entries are one database, as far as their settings tell. */
   isSame?(a: Settings, b: Settings): boolean;

@@ -10,10 +10,13 @@ export type Entry = Readonly<Record<string, string | number | boolean | undefine
 /** JSON on one line, even inside a comment. */
 const json = (value: unknown) => printable(JSON.stringify(value));
 
+const ABOUT_SETUP =
+  '      // "auto" creates what capture needs in the database. "manual" prints the SQL for you to run.\n';
+
 function members(entry: Entry): string {
   return Object.entries(entry)
     .filter(([, value]) => value !== undefined)
-    .map(([key, value]) => `      "${key}": ${json(value)}`)
+    .map(([key, value]) => `${key === 'setup' ? ABOUT_SETUP : ''}      "${key}": ${json(value)}`)
     .join(',\n');
 }
 
@@ -27,7 +30,7 @@ export function connectionsText(database: Entry, broker: Entry): string {
   "$schema": "./${SCHEMAS_FOLDER}/${CONNECTIONS_SCHEMA}",
   "databases": [
     {
-${setupOf(database)}${members(database)}
+${members(database)}
     }
   ],
   "brokers": [
@@ -40,21 +43,13 @@ ${members(broker)}
 `;
 }
 
-/** Nothing is set up in MySQL. */
-function setupOf({ type }: Entry): string {
-  if (type === 'mysql') return '';
-  return `      // "auto" creates what capture needs in the database. "manual" prints the SQL for you to run.
-      "setup": "auto",
-`;
-}
-
 export function mirrorConnectionsText(source: Entry, target: Entry): string {
   return `// The databases to read and to write. Edits take effect without a restart.
 {
   "$schema": "./${SCHEMAS_FOLDER}/${CONNECTIONS_SCHEMA}",
   "databases": [
     {
-${setupOf(source)}${members(source)}
+${members(source)}
     },
     {
 ${members(target)}

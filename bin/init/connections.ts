@@ -35,7 +35,7 @@ export interface Request {
 export async function newConnections(request: Request): Promise<Connections> {
   const { env } = process;
   const target = readTarget(request.database, env);
-  const database = storedEntryOf(target);
+  const database = sourceEntryOf(target, request.loader);
   const { url, password: brokerPassword } = splitPassword(request.broker ?? '');
   const broker: Entry =
     request.broker === undefined
@@ -67,7 +67,7 @@ export async function mirrorConnections(request: Omit<Request, 'broker'>, mirror
   const [from, given] = [readTarget(request.database, process.env), readTarget(mirror, process.env)];
   const isTaken = given.name.toLowerCase() === from.name.toLowerCase();
   const to = { ...given, name: isTaken ? plainName(`copy-of-${given.name}`) : given.name };
-  const text = mirrorConnectionsText(storedEntryOf(from), storedEntryOf(to));
+  const text = mirrorConnectionsText(sourceEntryOf(from, request.loader), storedEntryOf(to));
   const parsed = parseOwn(request.loader, text);
   const databases = parsed.databases.map((database, index) => withPassword(database, index === 0 ? from : to));
   const [source, target] = databases as [DatabaseConfig, DatabaseConfig];
@@ -77,6 +77,13 @@ export async function mirrorConnections(request: Omit<Request, 'broker'>, mirror
 
 const passwordFileOf = ({ name, password }: Target) => password && `secrets/${name}.password`;
 const storedEntryOf = (target: Target): Entry => ({ ...entryOf(target), passwordFile: passwordFileOf(target) });
+
+export const isOnlyRead = (type: string, { sources }: PluginLoader): boolean =>
+  sources.some((source) => source.type === type && source.traits?.isOnlyRead);
+
+function sourceEntryOf(target: Target, loader: PluginLoader): Entry {
+  return { setup: isOnlyRead(target.type, loader) ? undefined : 'auto', ...storedEntryOf(target) };
+}
 
 function withPassword(parsed: DatabaseConfig, { password }: Target): DatabaseConfig {
   return { ...parsed, settings: { ...parsed.settings, ...(password && { passwordFile: undefined, password }) } };

@@ -58,7 +58,7 @@ export const mysqlDatabase: DatabaseType = {
     required: ['url'],
   },
   checkSettings: (settings) => checkLogin(settings, readUrl, { code: 'MYSQL_SETTINGS' }),
-  traits: { hasSchemas: false },
+  traits: { hasSchemas: false, isOnlyRead: true },
   isSame(a, b) {
     const [left, right] = [readUrl(String(a.url)), readUrl(String(b.url))];
     const listed = new Set(left.addresses.map((address) => JSON.stringify(address)));
