@@ -40,6 +40,10 @@ export class Sender implements ConnectionEvents {
   #yielding = false;
   #answered = false;
   #lastSent: PendingMessage | undefined;
+  /** Of the largest batch that the broker has taken. */
+  #largestBytes = 0;
+  /** A larger one. Nothing follows until it is answered, since a broker may have a limit that it did not announce. */
+  #trial: PendingMessage | undefined;
   #silentSinceMs = 0;
   #timer: NodeJS.Timeout | undefined;
   #paceTimer: NodeJS.Timeout | undefined;
@@ -194,6 +198,7 @@ export class Sender implements ConnectionEvents {
         window.markSent(message);
         batch.push(message);
         this.#lastSent = message;
+        if (message.count > 1 && message.size > this.#largestBytes) this.#trial = message;
       }
     } while (!this.#drained && backlog.make(Math.min(window.room(limits), allowance - batch.length)));
     return batch;
@@ -201,6 +206,11 @@ export class Sender implements ConnectionEvents {
 
   /** A suspect is alone in flight, so that a hang-up can be laid at its door. */
   #mustWait(message: PendingMessage): boolean {
+    if (this.#trial) {
+      if (this.#trial.stage === Stage.sent) return true;
+      this.#largestBytes = this.#trial.size;
+      this.#trial = undefined;
+    }
     const last = this.#lastSent;
     if (last && last.stage === Stage.sent && this.#poison.suspects(last)) return true;
     return this.#poison.suspects(message) && this.#backlog.window.isWaiting;
@@ -219,6 +229,7 @@ export class Sender implements ConnectionEvents {
   }
 
   #giveUp(message: PendingMessage, { reason, tooLarge }: Refusal, hungUp: boolean): void {
+    if (message === this.#trial) this.#trial = undefined;
     const { undelivered } = this.#backlog;
     const idsAreFree = hungUp || !this.#connection?.release;
     if (!tooLarge) undelivered.refuse(message, reason, idsAreFree);

@@ -76,6 +76,17 @@ describe('batches', { concurrency: 2 }, () => {
     }
   });
 
+  test('are split, in order, for a limit that the broker did not announce', needs('mosquitto'), async (t) => {
+    const entries = [{ topic: 'items', batchSize: 100 }];
+    const { shop, idsOn } = await setUp(t, { config: ['message_size_limit 4000'] }, entries);
+    const host = await shop.start().ready();
+    shop.add(303);
+    await host.waitUntil(() => idsOn('items').length >= 303, 'every row');
+    assert.deepEqual(idsOn('items'), idsIn(shop));
+    const { stdout } = await shop.command(['try', 'items', '--after', '{"id":1}']);
+    assert.match(stdout, /^\[\{"operation":"insert".*\}\]$/m);
+  });
+
   test('lose only the oldest change to a skip while the broker is away', needs('mosquitto'), async (t) => {
     const { proxy, shop, idsOn } = await setUp(t, {}, [{ topic: 'items', batchSize: 10 }]);
     const host = await shop.start().ready();
@@ -98,7 +109,7 @@ describe('batches', { concurrency: 2 }, () => {
     const entries = [{ topic: 'items', batchSize: 40, recordFormat: 'cloudevents' }];
     const shop = createShop(t, { brokers: { hook: { type: 'webhook', url: receiver.url } }, entries });
     const faults = [500, 200, 200, 'hang'];
-    receiver.answer = ({ body }) => faults.shift() ?? (body.length > 10_000 ? 413 : 200);
+    receiver.answer = ({ body }) => (body.length > 10_000 ? 413 : (faults.shift() ?? 200));
     const first = await shop.start().ready();
     shop.add(10);
     await first.waitUntil(() => receiver.requests.length > 0, 'the refusal');
