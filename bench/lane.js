@@ -2,6 +2,7 @@
 // twice. Only one moves at a time: the others are held, or they would take processor time from it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '../test/support/wait.js';
+import { countRecords } from './count-records.js';
 import { countMessages } from './counting-subscriber.js';
 import { holdStream, idleSender } from './hold-stream.js';
 import { processUsage } from './process-usage.js';
@@ -21,14 +22,19 @@ export class Lane {
   #senderPid;
   #held;
 
-  /** `job` has `postgres`, `mosquitto`, `qos`, a `database`, `mysqlDatabase` or `sqlitePath`, and the contender's own. */
+  /**
+   * `job` has `postgres`, `mosquitto`, `qos`, a `database`, `mysqlDatabase` or `sqlitePath`, and the contender's own.
+   * With a `kafka`, messages go there.
+   */
   static async start(contender, job) {
     const lane = new Lane();
     const id = String(laneCount++ % 1000).padStart(3, '0');
-    const topic = `shop/${id}/000`;
+    const topic = job.kafka ? `shop.${id}` : `shop/${id}/000`;
     lane.name = contender.name;
     lane.#job = { ...job, slot: `lane_${id}`, topic, brokerUrl: job.mosquitto.url };
-    lane.#subscriber = await countMessages(job.mosquitto.socketPath, topic, contender.changeMarker);
+    lane.#subscriber = await (job.kafka
+      ? countRecords(job.kafka, topic)
+      : countMessages(job.mosquitto.socketPath, topic, contender.changeMarker));
     lane.#running = await contender.start(lane.#job);
     if (job.database) {
       const isStreaming = () => idleSender(job.database, lane.#job.slot);
@@ -46,6 +52,8 @@ export class Lane {
   }
 
   async hold() {
+    // End offsets move before the producer is answered. Suspended in between, it would time out and send again.
+    if (this.#job.kafka) await sleep(5 * SETTLE_MS);
     const stream = await holdStream(this.#job.database, this.#job.slot);
     if (stream.pid !== this.#senderPid) throw new Error(`${this.name} reconnected, so its time means nothing`);
     // The contender stops too: one would poll, and another would take a silent server for a dead one.
@@ -76,6 +84,7 @@ export class Lane {
       cpuMicroseconds: ((after.cpuMs - before.cpuMs) * 1000) / changes,
       peakMegabytes: after.peakBytes / 1e6,
       messageBytes: (after.payloadBytes - before.payloadBytes) / changes,
+      byPartition: after.byPartition?.slice(),
     };
   }
 
@@ -96,7 +105,7 @@ export class Lane {
     this.#held?.wake();
     this.#held?.release();
     await this.#running.stop();
-    this.#subscriber.close();
+    await this.#subscriber.close();
     const inUse = () => database.query('select 1 from pg_replication_slots where active and slot_name = $1', [slot]);
     if (database) await waitUntil(async () => (await inUse()).length === 0, 'the slot to be released');
   }

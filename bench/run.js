@@ -20,6 +20,7 @@ import { formatCases } from './cases/formats.js';
 import { groupCase } from './cases/group.js';
 import { idleCase } from './cases/idle.js';
 import { ingestionCases } from './cases/ingestion.js';
+import { kafkaBacklogCase } from './cases/kafka-backlog.js';
 import { kafkaLoadCases } from './cases/kafka-loads.js';
 import { latencyCase } from './cases/latency.js';
 import { manyTablesCase } from './cases/many-tables.js';
@@ -36,7 +37,7 @@ import { dbnotify } from './contenders/dbnotify.js';
 import { debezium } from './contenders/debezium.js';
 import { plainLibraries } from './contenders/plain-libraries.js';
 import { wal2jsonPipe } from './contenders/wal2json-pipe.js';
-import { psqlCopy, rowInserts } from './loads/loaders.js';
+import { psqlCopy, psqlMerge, rowInserts } from './loads/loaders.js';
 import { CHANGES_STEP } from './orders.js';
 import { readResults } from './read-results.js';
 import { formatCase, formatNumber } from './report.js';
@@ -47,6 +48,7 @@ const CASES = [
   batchesCase,
   ...formatCases,
   latencyCase,
+  kafkaBacklogCase,
   sqliteBacklogCase,
   ...mysqlCases,
   ...embeddedCases,
@@ -71,6 +73,7 @@ const CONTENDERS = [
   bareDrain,
   bareRelay,
   psqlCopy,
+  psqlMerge,
   rowInserts,
   pgDump,
   logicalReplication,

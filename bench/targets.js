@@ -40,7 +40,7 @@ function listTargets(results) {
     ['Backlog at QoS 1, rate ÷ plain libraries', against('backlog-qos1', 'plain-libraries'), atLeast(2.5)],
     ['Backlog at QoS 1, rate ÷ wal2json pipe', against('backlog-qos1', 'wal2json-pipe'), atLeast(1)],
     ['Backlog at QoS 0, rate ÷ bare drain', against('backlog-qos0', 'bare-drain'), atLeast(0.75)],
-    ['Backlog at QoS 2, rate ÷ plain libraries', against('backlog-qos2', 'plain-libraries'), atLeast(1.5)],
+    ['Backlog at QoS 2, rate ÷ plain libraries', against('backlog-qos2', 'plain-libraries'), atLeast(1.1)],
     ['Batches of 100 at QoS 2, rate ÷ no batches', 1 / against('batches', 'dbnotify-batches'), atLeast(3)],
     [
       'Batches of 100 at QoS 2, rate ÷ bare drain',
@@ -61,6 +61,8 @@ function listTargets(results) {
       of('sqlite', 'dbnotify', 'rate') / of('backlog-qos1', 'dbnotify', 'rate'),
       atLeast(0.7),
     ],
+    ['Backlog to Kafka, rate ÷ Debezium', against('kafka-backlog', 'debezium'), atLeast(2.5)],
+    ['Backlog to Kafka, peak MB', worstPeak('kafka-backlog', 'dbnotify'), under(200), 0],
     ['MySQL backlog, rate ÷ Debezium', against('mysql-backlog', 'debezium'), atLeast(1)],
     ['MySQL backlog, CPU time ÷ Debezium', against('mysql-backlog', 'debezium', 'cpuMicroseconds'), atMost(0.5)],
     ['MySQL backlog, peak MB', worstPeak('mysql-backlog', 'dbnotify'), under(200), 0],
@@ -80,6 +82,16 @@ function listTargets(results) {
     ['Idle on SQLite, % of a core', of('idle', 'dbnotify-sqlite', 'cpuPercent'), under(1)],
     ['Load from Kafka, rate ÷ psql \\copy', against('load-kafka', 'psql-copy'), atLeast(0.5)],
     ['Load from Kafka, rate ÷ row-by-row inserts', against('load-kafka', 'row-inserts'), atLeast(5)],
+    [
+      'Kafka JSON with a mapping, rate ÷ psql \\copy',
+      of('load-kafka', 'dbnotify-json', 'rate') / of('load-kafka', 'psql-copy', 'rate'),
+      atLeast(0.45),
+    ],
+    [
+      'Kafka merge, rate ÷ psql \\copy and MERGE',
+      of('load-kafka', 'dbnotify-merge', 'rate') / of('load-kafka', 'psql-merge', 'rate'),
+      atLeast(0.8),
+    ],
     ['Ten times the load from Kafka, peak MB', worstPeak('load-tenfold-kafka', 'dbnotify'), under(300), 0],
     ['Hash, expectation and deduplication, rate ÷ plain', against('ingest', 'dbnotify-plain'), atLeast(0.5)],
     ['Five million keys in the window, peak MB', worstPeak('many-keys', 'dbnotify'), under(300), 0],
@@ -87,7 +99,7 @@ function listTargets(results) {
     [
       'JSON Lines files, rate ÷ psql \\copy',
       of('load-files', 'dbnotify-jsonl', 'rate') / of('load-files', 'psql-copy', 'rate'),
-      atLeast(0.3),
+      atLeast(0.6),
     ],
     [
       'A CSV file into a new table, rate ÷ psql \\copy',

@@ -1,4 +1,4 @@
-import { dbnotifyLoad, psqlCopy, rowInserts } from '../loads/loaders.js';
+import { dbnotifyLoad, HALF_PRESENT, psqlCopy, psqlMerge, rowInserts } from '../loads/loaders.js';
 import { LOAD_COLUMNS, measureLoads } from '../loads/measure-loads.js';
 import { ORDER_COLUMNS, ORDER_NAMES } from '../loads/order-files.js';
 import { withTopics } from '../loads/with-topics.js';
@@ -28,20 +28,14 @@ const mapJson = dbnotifyLoad(
 const merge = dbnotifyLoad(
   'dbnotify-merge',
   streamJob('csv', CSV, { mode: { merge: { match_columns: ['id'], update_columns: ORDER_NAMES.slice(1) } } }),
-  {
-    // Every other row is there already, so half are updates and half inserts.
-    prepare: ({ database, rows }) =>
-      database.psql(`insert into orders (id) select generate_series(2, ${rows}, 2);
-        alter table orders add primary key (id); analyze orders`),
-    countSql: 'select count(sku) from orders',
-  },
+  HALF_PRESENT,
 );
 
 export const kafkaLoadCases = [
   {
     name: 'load-kafka',
     title: 'Loading from Kafka',
-    contenders: [insert, mapJson, merge, psqlCopy, rowInserts],
+    contenders: [insert, mapJson, merge, psqlCopy, psqlMerge, rowInserts],
     columns: LOAD_COLUMNS,
     measure: (contenders, setting) =>
       withTopics(setting, { kinds: ['csv', 'jsonl'] }, (data) => measureLoads(contenders, { ...setting, ...data })),

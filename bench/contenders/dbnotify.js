@@ -12,14 +12,15 @@ function sourceOf({ database, mysqlDatabase, sqlitePath, slot }) {
 }
 
 function configOf(job, entries) {
-  const { brokerUrl, qos, tableNames = ['orders'] } = job;
+  const { brokerUrl, kafka, qos, tableNames = ['orders'] } = job;
   const common = { brokerConnectionName: 'broker', QoS: qos, includePrimaryKey: 'never', tagChanges: 'never' };
   const publishMqttMessages = entries.map((entry) => ({ ...common, ...entry }));
+  const broker = kafka ? { type: 'kafka', bootstrapServers: [kafka.addresses.plain] } : { url: brokerUrl };
   return {
     connections: {
       serverName: 'bench',
       databases: [{ databaseName: 'shop', ...sourceOf(job) }],
-      brokers: [{ brokerConnectionName: 'broker', url: brokerUrl }],
+      brokers: [{ brokerConnectionName: 'broker', ...broker }],
     },
     tables: Object.fromEntries(
       tableNames.map((tableName) => [tableName, { databaseName: 'shop', tableName, publishMqttMessages }]),

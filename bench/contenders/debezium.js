@@ -9,10 +9,13 @@ import { toolsFolder } from '../../test/support/programs.js';
 import { ensureInstalled } from '../ensure-installed.js';
 import { createSlot } from '../start-peer.js';
 
-const [POM, SOURCE] = ['pom.xml', 'Publisher.java'].map((name) =>
+const [POM, ...SOURCES] = ['pom.xml', 'Publisher.java', 'KafkaPublisher.java'].map((name) =>
   fileURLToPath(new URL(`../peers/debezium/${name}`, import.meta.url)),
 );
-const BUILD_ID = createHash('sha256').update(readFileSync(POM)).update(readFileSync(SOURCE)).digest('hex').slice(0, 12);
+const BUILD_ID = createHash('sha256')
+  .update(Buffer.concat([POM, ...SOURCES].map((file) => readFileSync(file))))
+  .digest('hex')
+  .slice(0, 12);
 const FOLDER = join(toolsFolder, `debezium-${BUILD_ID}`);
 export const CLASS_PATH = `${FOLDER}:${FOLDER}/*`;
 const VERSION = /<debezium.version>([\d.]+\d)/.exec(readFileSync(POM, 'utf8'))[1];
@@ -54,7 +57,7 @@ export const mysqlSettings = ({ mysql, mysqlDatabase }) => ({
   'connect.keep.alive': false,
 });
 
-const engineSettings = ({ slot, favourLatency }, folder) => ({
+const engineSettings = ({ slot, favourLatency, kafka }, folder) => ({
   name: slot,
   'topic.prefix': 'bench',
   'snapshot.mode': 'no_data',
@@ -64,33 +67,53 @@ const engineSettings = ({ slot, favourLatency }, folder) => ({
   'tombstones.on.delete': false,
   // By default it sleeps for 500 ms whenever it finds nothing, and has batches of 2,048 in a queue of 8,192.
   'poll.interval.ms': favourLatency ? 1 : 5,
-  'max.batch.size': 4096,
-  'max.queue.size': 16_384,
+  'max.batch.size': kafka ? 8192 : 4096,
+  'max.queue.size': kafka ? 32_768 : 16_384,
   'record.processing.threads': favourLatency ? 1 : 2,
 });
 
+const producerSettings = ({ kafka }) => ({
+  'bootstrap.servers': kafka.addresses.plain,
+  // As dbnotify writes.
+  acks: 'all',
+  'enable.idempotence': true,
+  'compression.type': 'none',
+  // By default it sends batches of 16 kB at once, from a buffer of 32 MB, through a socket buffer of 128 kB.
+  'batch.size': 2 ** 19,
+  'linger.ms': 20,
+  'buffer.memory': 2 ** 26,
+  'max.request.size': 2 ** 22,
+  'send.buffer.bytes': -1,
+});
+
+function writeProperties(file, settings) {
+  const lines = Object.entries(settings).map((pair) => `${pair.join('=')}\n`);
+  writeFileSync(file, lines.join(''));
+  return file;
+}
+
 export const debezium = {
   name: 'debezium',
-  note: `${VERSION} embedded, pgoutput or the binary log, JSON without schemas, ${MAX_IN_FLIGHT} in flight, ${JVM_OPTIONS.join(' ')}; no filter`,
+  note: `${VERSION} embedded, pgoutput or the binary log, JSON without schemas, ${MAX_IN_FLIGHT} in flight to MQTT or Kafka's own producer, ${JVM_OPTIONS.join(' ')}; no filter`,
 
   async install() {
     await ensureInstalled(['default-jdk-headless'], () => outputOf('javac', ['-version']));
     if (existsSync(join(FOLDER, 'Publisher.class'))) return;
     console.error('Installing Debezium from Maven Central…');
     fetchJars(POM, FOLDER);
-    await outputOf('javac', ['-proc:none', '-cp', CLASS_PATH, '-d', FOLDER, SOURCE]);
+    await outputOf('javac', ['-proc:none', '-cp', CLASS_PATH, '-d', FOLDER, ...SOURCES]);
   },
 
   async start(job) {
     if (!job.mysql) await createSlot(job);
     const folder = tempFolder('debezium');
-    const file = join(folder, 'engine.properties');
     const settings = { ...engineSettings(job, folder), ...(job.mysql ? mysqlSettings(job) : postgresSettings(job)) };
-    const lines = Object.entries(settings).map((pair) => `${pair.join('=')}\n`);
-    writeFileSync(file, lines.join(''));
-    const args = [file, job.mosquitto.port, job.topic, job.qos, MAX_IN_FLIGHT].map(String);
+    const file = writeProperties(join(folder, 'engine.properties'), settings);
+    const args = job.kafka
+      ? ['KafkaPublisher', file, writeProperties(join(folder, 'producer.properties'), producerSettings(job)), job.topic]
+      : ['Publisher', file, job.mosquitto.port, job.topic, job.qos, MAX_IN_FLIGHT].map(String);
     const quiet = '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn';
-    const peer = startProcess('java', [...JVM_OPTIONS, quiet, '-cp', CLASS_PATH, 'Publisher', ...args]);
+    const peer = startProcess('java', [...JVM_OPTIONS, quiet, '-cp', CLASS_PATH, ...args]);
     await peer.waitUntil(() => peer.lines.includes('ready'), 'Debezium to start');
     return {
       pids: [peer.pid],

@@ -17,6 +17,31 @@ export const psqlCopy = {
   },
 };
 
+/** Every other row is there already, so half are updates and half inserts. */
+export const HALF_PRESENT = {
+  prepare: ({ database, rows }) =>
+    database.psql(`insert into orders (id) select generate_series(2, ${rows}, 2);
+      alter table orders add primary key (id); analyze orders`),
+  countSql: 'select count(sku) from orders',
+};
+
+export const psqlMerge = {
+  name: 'psql-merge',
+  note: "psql's \\copy into a temporary table, then ANALYZE and one MERGE, in one transaction",
+  ...HALF_PRESENT,
+  async load({ database, csvPath }) {
+    const script = `begin;
+      create temporary table staged (like orders) on commit drop;
+      \\copy staged from '${csvPath}' csv
+      analyze staged;
+      merge into orders using staged on orders.id = staged.id
+        when matched then update set ${ORDER_NAMES.slice(1).map((name) => `${name} = staged.${name}`)}
+        when not matched then insert values (${ORDER_NAMES.map((name) => `staged.${name}`)});
+      commit;`;
+    await database.psql(script, { timeoutMs: 0 });
+  },
+};
+
 export const rowInserts = {
   name: 'row-inserts',
   note: 'one prepared INSERT for each row through pg, all in one transaction',

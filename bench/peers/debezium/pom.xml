@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only a list of what to download: the benchmark compiles Publisher.java itself. -->
+<!-- Only a list of what to download: the benchmark compiles the Java files itself. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>dbnotify</groupId>
