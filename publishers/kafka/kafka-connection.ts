@@ -128,7 +128,7 @@ export class KafkaConnection implements Connection {
 
   async #writeRound(): Promise<void> {
     const queues = [...this.#waiting].filter(({ leaders }) => leaders);
-    const batches = queues.flatMap((queue) => queue.startRound(this.#cluster));
+    const batches = queues.flatMap((queue) => queue.startRound());
     const leaders = [...new Set(batches.map(({ leader }) => leader))];
     // Every leader is heard out. Otherwise one that is down would make the others get repeats on each reconnect.
     const results = await Promise.allSettled(

@@ -8,8 +8,15 @@ import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { KafkaAddress, KafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
 import { errorName, kafka } from '../../clients/kafka/library.js';
 import type { Lead } from '../../plugin/lead.js';
+import { produceRequest } from './produce-request.js';
 
-const { createTopicsV7, describeConfigsV4, initProducerIdV3, metadataV9, murmur2, produceV9 } = kafka;
+const { createTopicsV7, describeConfigsV4, initProducerIdV3, metadataV9, produceV9 } = kafka;
+const produce = kafka.createAPI<Parameters<typeof produceRequest>, ReturnType<typeof produceV9.parseResponse>>(
+  produceV9.api.key,
+  produceV9.api.version,
+  produceRequest,
+  produceV9.parseResponse,
+);
 
 /** How long a broker may wait for the others. It is below the host's deadline, so that the cause is heard. */
 const BROKER_TIMEOUT_MS = 10_000;
@@ -106,11 +113,6 @@ export class ProducerClient {
     return errorName(topics[0]?.errorCode ?? 0);
   }
 
-  /** The partition that Java's default partitioner gives to `key`. */
-  partitionOf(key: Buffer, partitions: number): number {
-    return (murmur2(key) & 0x7fff_ffff) % partitions;
-  }
-
   /**
    * Writes batches for different partitions of one leader, and waits for all in-sync replicas. Returns the error
    * of each, if any. No record is read after `close`.
@@ -122,19 +124,12 @@ export class ProducerClient {
   ): Promise<(ErrorName | undefined)[]> {
     const address = this.#brokers.get(leader);
     if (!address) return batches.map(() => 'LEADER_NOT_AVAILABLE');
-    const sequences = new kafka.NumericMap();
-    const records = batches.flatMap(({ topic, partition, records, firstSequence }) => {
-      sequences.set(`${topic}:${partition}`, firstSequence);
-      // The library writes a missing value as null, though its type demands one.
-      return records.map(({ key, value, headers }) => ({ topic, partition, key, value: value as Buffer, headers }));
-    });
-    const options = { producerId: producer.id, producerEpoch: producer.epoch, sequences };
-    // The library copies the records into the request before this call returns.
+    // The records are copied into the request before this call returns.
     const response = await this.#pool.ask({ address }, (link) =>
-      produceV9.api.async(link, kafka.ProduceAcks.ALL, BROKER_TIMEOUT_MS, records, options),
+      produce.async(link, batches, producer, BROKER_TIMEOUT_MS),
     );
     const codes = new Map<string, number>();
-    for (const { name, partitionResponses } of typeof response === 'object' ? response.responses : []) {
+    for (const { name, partitionResponses } of response.responses) {
       for (const { index, errorCode } of partitionResponses) codes.set(`${name}:${index}`, errorCode);
     }
     return batches.map(({ topic, partition }) => errorName(codes.get(`${topic}:${partition}`) ?? -1));

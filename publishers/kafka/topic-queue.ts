@@ -8,7 +8,8 @@
 import { createHash } from 'node:crypto';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { ConnectionEvents, OutgoingMessage } from '../../plugin/publisher.js';
-import type { Batch, KafkaRecord, ProducerClient } from './producer-client.js';
+import { partitionOf } from './partitioner.js';
+import type { Batch, KafkaRecord } from './producer-client.js';
 import { recordHeaders } from './record-headers.js';
 import { isFinal, isTooLarge, reasonFor } from './refusals.js';
 
@@ -66,7 +67,7 @@ export class TopicQueue {
   }
 
   /** At most one batch for each partition. */
-  startRound(cluster: Pick<ProducerClient, 'partitionOf'>): QueuedBatch[] {
+  startRound(): QueuedBatch[] {
     const { leaders, topic } = this;
     if (!leaders) return [];
     const batches = new Map<number, QueuedBatch>();
@@ -91,7 +92,7 @@ export class TopicQueue {
       if (this.isCompacted === undefined && needsTombstoneIfCompacted(item.message)) break;
       const value = bytes.subarray(start, end);
       if (key) {
-        if (put(item, cluster.partitionOf(key, leaders.length), nullKey ? undefined : key, value)) continue;
+        if (put(item, partitionOf(key, leaders.length), nullKey ? undefined : key, value)) continue;
       } else {
         item.missing ??= new Set(leaders.keys());
         for (const partition of item.missing) put(item, partition, this.#needsKeys ? keyFor(value) : undefined, value);

@@ -4,6 +4,8 @@ import { createServer } from 'node:net';
 import { test } from 'node:test';
 import * as entry from '@platformatic/kafka';
 import { errorName, kafka, withErrorCodes } from '../../dist/clients/kafka/library.js';
+import { partitionOf } from '../../dist/publishers/kafka/partitioner.js';
+import { produceRequest } from '../../dist/publishers/kafka/produce-request.js';
 import { captures, read, sources } from '../docs/project-files.js';
 
 test('the Kafka library is pinned, since its lower layers are loaded by their private paths', () => {
@@ -18,11 +20,40 @@ test('those layers have all that we use, and each is the same as the public expo
       ...captures(text, /const \{ (.*) \} = kafka;/g).flatMap((list) => list.split(', ')),
     ]);
   const library = { ...entry };
-  assert.ok(names.includes('Connection') && names.includes('murmur2'), 'uses are found');
+  assert.ok(names.includes('Connection') && names.includes('metadataV9'), 'uses are found');
   assert.deepEqual(
     names.filter((name) => kafka[name] === undefined || kafka[name] !== library[name]),
     [],
   );
+});
+
+const bytesOf = (length) => Buffer.from(Array.from({ length }, (_, index) => index * 151 + length * 37));
+
+test("our partitioner agrees with the library's hash, for keys of every length", () => {
+  for (let length = 0; length < 300; length++) {
+    const key = bytesOf(length);
+    assert.equal(partitionOf(key, 2 ** 31), entry.murmur2(key) & 0x7fff_ffff, `${length} bytes`);
+  }
+});
+
+test("our produce request has the same bytes as the library's, on both sides of each length's limits", (t) => {
+  t.mock.method(Date, 'now', () => 1_800_000_000_123);
+  const fields = [undefined, ...[0, 1, 63, 64, 8191, 8192, 2 ** 20].map(bytesOf)];
+  const headers = new Map([0, 5, 64].map((length) => [bytesOf(length + 1), bytesOf(length)]));
+  const many = Array.from({ length: 200 }, () => ({ key: fields[2], value: fields[3] }));
+  const batches = [
+    { topic: 'a', partition: 1, firstSequence: 0, records: fields.map((value) => ({ key: fields[2], value })) },
+    { topic: 'b', partition: 0, firstSequence: 2 ** 31 - 1, records: fields.map((key) => ({ key, headers })) },
+    { topic: 'a', partition: 2, firstSequence: 7, records: many },
+  ];
+  const sequences = new entry.NumericMap();
+  const messages = batches.flatMap(({ topic, partition, firstSequence, records }) => {
+    sequences.set(`${topic}:${partition}`, firstSequence);
+    return records.map((record) => ({ ...record, topic, partition }));
+  });
+  const options = { producerId: 2n ** 40n, producerEpoch: 300, sequences };
+  const expected = entry.produceV9.createRequest(-1, 1234, messages, options).buffer;
+  assert.ok(produceRequest(batches, { id: 2n ** 40n, epoch: 300 }, 1234).buffer.equals(expected));
 });
 
 test('a response with an error code is thrown whole', async () => {
