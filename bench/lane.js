@@ -52,8 +52,6 @@ export class Lane {
   }
 
   async hold() {
-    // End offsets move before the producer is answered. Suspended in between, it would time out and send again.
-    if (this.#job.kafka) await sleep(5 * SETTLE_MS);
     const stream = await holdStream(this.#job.database, this.#job.slot);
     if (stream.pid !== this.#senderPid) throw new Error(`${this.name} reconnected, so its time means nothing`);
     // The contender stops too: one would poll, and another would take a silent server for a dead one.

@@ -19,7 +19,10 @@ export const kafkaBacklogCase = {
       setting.record(name, sample);
     }
     try {
-      await measureBacklogs(contenders, { ...setting, kafka, changes, record }, { warmUp: changes });
+      // One after the other: held through Debezium's turns, which can take over 20 s, dbnotify would reconnect.
+      for (const contender of contenders) {
+        await measureBacklogs([contender], { ...setting, kafka, changes, record }, { warmUp: changes });
+      }
     } finally {
       await kafka.close();
     }
