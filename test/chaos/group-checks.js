@@ -5,7 +5,9 @@ import { check, expectedMessages, LAST_TOKEN } from './checker.js';
 import { COPIED } from './group-world.js';
 
 const MIGRATED = /(^|\.)(scraps|t\d+)$/;
-const OF_A_MIGRATION = /_TABLE_(ALTERED|INTERRUPTED|RENAMED|STOPPED|GONE)|MYSQL_CASCADE|CHANGES_PASSED_OVER/;
+/** A new partition that is written before a leader has set it up logs no old rows. */
+const OF_A_MIGRATION =
+  /_TABLE_(ALTERED|INTERRUPTED|RENAMED|STOPPED|GONE)|MYSQL_CASCADE|CHANGES_PASSED_OVER|OLD_ROW_MISSING .* of public\.t\d/;
 
 /** A job's gap names the gap in capture that caused it. */
 export function unexplainedGaps(logs) {
