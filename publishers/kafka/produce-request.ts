@@ -1,7 +1,31 @@
 /** The library's encoder makes some ten buffers for each record, which takes a quarter of the host's time. */
 import type { Writer } from '@platformatic/kafka';
 import { kafka } from '../../clients/kafka/library.js';
-import type { KafkaRecord, NumberedBatch, Producer } from './producer-client.js';
+
+export interface Producer {
+  readonly id: bigint;
+  readonly epoch: number;
+}
+
+export interface KafkaRecord {
+  readonly key: Buffer | undefined;
+  /** Absent in a tombstone. */
+  readonly value: Buffer | undefined;
+  readonly headers?: Map<Buffer, Buffer> | undefined;
+}
+
+/** Records for one partition, which Kafka takes whole or not at all. */
+export interface Batch {
+  readonly topic: string;
+  readonly partition: number;
+  /** The broker's node id; negative if the partition has no leader. */
+  readonly leader: number;
+  readonly records: readonly KafkaRecord[];
+}
+
+export interface NumberedBatch extends Batch {
+  readonly firstSequence: number;
+}
 
 /** Where the fields of a version 2 record batch start. The offset and the leader's epoch stay 0. */
 const AT = {

@@ -8,7 +8,7 @@ import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { KafkaAddress, KafkaClientOptions } from '../../clients/kafka/kafka-settings.js';
 import { errorName, kafka } from '../../clients/kafka/library.js';
 import type { Lead } from '../../plugin/lead.js';
-import { produceRequest } from './produce-request.js';
+import { type NumberedBatch, type Producer, produceRequest } from './produce-request.js';
 
 const { createTopicsV7, describeConfigsV4, initProducerIdV3, metadataV9, produceV9 } = kafka;
 const produce = kafka.createAPI<Parameters<typeof produceRequest>, ReturnType<typeof produceV9.parseResponse>>(
@@ -22,31 +22,6 @@ const produce = kafka.createAPI<Parameters<typeof produceRequest>, ReturnType<ty
 const BROKER_TIMEOUT_MS = 10_000;
 /** The host ends a silent connection long before, unless the message is huge. */
 const REQUEST_TIMEOUT_MS = 20 * 60_000;
-
-export interface Producer {
-  readonly id: bigint;
-  readonly epoch: number;
-}
-
-export interface KafkaRecord {
-  readonly key: Buffer | undefined;
-  /** Absent in a tombstone. */
-  readonly value: Buffer | undefined;
-  readonly headers?: Map<Buffer, Buffer> | undefined;
-}
-
-/** Records for one partition, which Kafka takes whole or not at all. */
-export interface Batch {
-  readonly topic: string;
-  readonly partition: number;
-  /** The broker's node id; negative if the partition has no leader. */
-  readonly leader: number;
-  readonly records: readonly KafkaRecord[];
-}
-
-export interface NumberedBatch extends Batch {
-  readonly firstSequence: number;
-}
 
 /**
  * Nothing here retries. What a broker says of one topic or batch is returned. A call that rejects, always with a

@@ -17,7 +17,8 @@ import { NotifyError } from '../../base/notify-error.js';
 import { backoffMs } from '../../base/waiting.js';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { Memory } from '../../plugin/connector.js';
-import type { Batch, NumberedBatch, Producer, ProducerClient } from './producer-client.js';
+import type { Batch, NumberedBatch, Producer } from './produce-request.js';
+import type { ProducerClient } from './producer-client.js';
 
 /** Holds the format's version, the producer id, the epoch, in a group `turn=` and the id's first turn, and the cluster's id. */
 const KEY = 'kafkaProducer';

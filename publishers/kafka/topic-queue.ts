@@ -9,7 +9,7 @@ import { createHash } from 'node:crypto';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
 import type { ConnectionEvents, OutgoingMessage } from '../../plugin/publisher.js';
 import { partitionOf } from './partitioner.js';
-import type { Batch, KafkaRecord } from './producer-client.js';
+import type { Batch, KafkaRecord } from './produce-request.js';
 import { recordHeaders } from './record-headers.js';
 import { isFinal, isTooLarge, reasonFor } from './refusals.js';
 
