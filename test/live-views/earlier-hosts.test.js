@@ -237,13 +237,13 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
   });
 
   test('that a former leader had yet to clear go, and the others stay', async (t) => {
-    const { root, url, table, start, stop, expect } = await led(t);
+    const { root, url, table, start, stop, rows, expect } = await led(t);
     await stop();
-    const after = { id: 99 };
-    await retain(url, { [`${root}/99`]: { databaseName: 'shop', ownerName: '', tableName: 'stock', after } });
+    const ours = { serverName: hostname(), databaseName: 'shop', ownerName: '', tableName: 'stock', after: { id: 99 } };
+    await retain(url, { [`${root}/99`]: ours, [`${root}/98`]: { ...ours, serverName: 'a neighbour' } });
     await start({ leads: true, record: 'INSERT INTO sweeps VALUES (1, 1, 1000000)' });
     table.run('update stock set qty = 50 where id = 1');
-    await expect();
+    await expect({ ...rows(), [`${root}/98`]: ours.after });
   });
 
   test('all go from a view that cannot be sent again, if a former leader was still clearing it', async (t) => {
