@@ -14,7 +14,7 @@ import { tableFileSchema } from '../config/table-file-schema.js';
 import type { ConnectionsConfig } from '../config/types.js';
 import { notifierInput } from './notifier-input.js';
 
-const { publishMqttMessages: _, ...tableProperties } = tableFileSchema.properties;
+const { publishMqttMessages: _entries, excludedTables: _excluded, ...tableProperties } = tableFileSchema.properties;
 const { recordFilter, includedFields, triggers, includeExistingRecords } = entrySchema.properties;
 const on_truncate = choice(
   'Whether a truncate deletes no row, or all. By default a merge deletes those that it wrote.',
