@@ -157,6 +157,8 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       await expectAll();
 
       // Only the target can say that a mirror's table needs a resync, and by then the batch has its position.
+      const isWhole = ({ name, existingRows, backlog }) => name === 'mirror' && !existingRows && backlog === 0;
+      await host.waitUntil(async () => (await site.status()).jobs.some(isWhole), 'the end of the resyncs');
       const from = host.logs.length;
       target.run('DROP TABLE items');
       await write(written + 1);
