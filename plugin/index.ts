@@ -20,7 +20,7 @@ export { type FieldSchema, flagField, type Infer, type InferValid } from '../bas
 export { decodeText, encodingOf, textOf } from '../base/decode-text.js';
 export { groupBy } from '../base/group-by.js';
 export { parseIsoTime, parseIsoTimeOfDay, type TimeOfDay } from '../base/iso-time.js';
-export { errorFields, type Log } from '../base/log.js';
+export { errorFields, type Log, Problem } from '../base/log.js';
 export { matchName } from '../base/match-name.js';
 export { codeOf, type ErrorDetails, explain, messageOf, NotifyError, type Place } from '../base/notify-error.js';
 export { OneAtATime } from '../base/one-at-a-time.js';
