@@ -59,6 +59,13 @@ export class Lane {
     this.#held = { release: stream.release, wake: suspend(this.#job.staysAwake ? [] : this.pids) };
   }
 
+  /** Wakes a held contender for a moment, since the server ends a host's connection after 20 s of silence. */
+  async keepAlive() {
+    this.#held.wake();
+    await sleep(SETTLE_MS);
+    this.#held.wake = suspend(this.#job.staysAwake ? [] : this.pids);
+  }
+
   /** Lets a held lane go, and waits until `total` messages have arrived since it started. */
   async drain(total) {
     const { wake, release } = this.#held;

@@ -20,6 +20,7 @@ export async function measureBacklogs(contenders, setting, { qos, write = writeO
     await write(database, { changes: total - base, base });
     await database.query('checkpoint');
     for (const lane of inTurn(lanes, round)) {
+      await Promise.all(lanes.map((each) => each.keepAlive()));
       lane.expect(base);
       const sample = await lane.drain(total);
       await lane.hold();
