@@ -128,13 +128,19 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       const inserted = () => count(`plain WHERE _operation = 'insert'`);
       async function expectAll() {
         const [items, twins] = [await select('items'), await select('twins')];
+        // A job that starts late never sees the rows that were deleted before.
+        const filedAmiss = () => {
+          const ids = filed().map(({ id }) => Number(id));
+          const distinct = new Set(ids);
+          return [ids.length - distinct.size, items.filter(([id]) => !distinct.has(id)).length];
+        };
         const state = () => [
           ...['copy', 'merged', 'items'].map(copyOf),
           ...['log', 'mixed'].map((table) => replay(target, table, true)),
           replay(target, 'twin_log', false),
-          [inserted(), pages(), filed().length],
+          [inserted(), pages(), ...filedAmiss()],
         ];
-        const expected = [items, items, items, items, items, twins, [written, 0, ROWS + written]];
+        const expected = [items, items, items, items, items, twins, [written, 0, 0, 0]];
         await host
           .waitUntil(() => isDeepStrictEqual(state(), expected), 'the rows')
           .catch((error) => assert.deepEqual(state(), expected, error.message));
@@ -191,7 +197,8 @@ describe('under one leader after another', { concurrency: 2 }, () => {
       host = site.start();
       await write(written + 1);
       await host.waitUntil(() => inserted() >= written, 'the last change');
-      assert.deepEqual([inserted(), gapsOf(host)], [written, ['CHANGES_GAP']]);
+      // Capture may have a gap of its own on a restored folder, which the job reports too.
+      assert.deepEqual([inserted(), [...new Set(gapsOf(host))]], [written, ['CHANGES_GAP']]);
     });
   }
 });
