@@ -1,10 +1,8 @@
 import { groupBy } from '../base/group-by.js';
 import { type Notice, Route } from '../notifier/delivery/route.js';
 import type { RouteDefinition } from '../notifier/delivery/route-fit.js';
-import { BatchReader, type ChangeStamp } from '../notifier/journal/batch-reader.js';
-import { BatchWriter } from '../notifier/journal/batch-writer.js';
+import { type ChangeStamp, EPOCH_DIGITS, POSITION_DIGITS } from '../notifier/journal/batch-reader.js';
 import type { Journal } from '../notifier/journal/journal.js';
-import { stampOf } from '../notifier/journal/journal-cursor.js';
 import type { StateStore } from '../notifier/state/state-store.js';
 import { type TableName, tableKey } from '../plugin/table.js';
 import type { Newcomers } from './group/newcomers.js';
@@ -132,13 +130,8 @@ function hasSameRows({ record }: Route, { journal, table }: WantedRoute): boolea
 
 /** For a notice that belongs to no change. Its id sorts before those of the changes to come. */
 function stampNow({ epoch }: Journal): ChangeStamp {
-  const writer = new BatchWriter(epoch, 1024);
-  writer.begin({ position: 0n, committedAtMs: Date.now() });
-  writer.change('gap', 0, 0);
-  const reader = new BatchReader();
-  reader.open(writer.finish().bytes);
-  reader.next();
-  return stampOf(reader);
+  const changeIdPrefix = epoch.toString(16).padStart(EPOCH_DIGITS, '0') + '0'.repeat(POSITION_DIGITS);
+  return { transaction: { changeIdPrefix, committedAtMs: Date.now(), id: undefined }, ordinal: 0 };
 }
 
 function identityOf({ entry, journal, table }: WantedRoute): string {

@@ -1,5 +1,6 @@
 import type { ChangeSink, Commit, Gap, RowOperation, RowValue } from '../../plugin/source.js';
 import type { TableShape } from '../../plugin/table.js';
+import { EPOCH_DIGITS, POSITION_DIGITS } from '../journal/batch-reader.js';
 import { BatchWriter } from '../journal/batch-writer.js';
 import type { Journal } from '../journal/journal.js';
 
@@ -108,7 +109,10 @@ export class JournalSink implements ChangeSink {
     journal.append(this.#writer.take(), position);
     this.#gapAtMs = Math.max(this.#gapAtMs + 1, Date.now());
     const writer = new BatchWriter(journal.epoch, json.length + 1024);
-    writer.begin({ position: BigInt(`0x${journal.lastChangeId.slice(12, 28)}`), committedAtMs: Date.now() });
+    writer.begin({
+      position: BigInt(`0x${journal.lastChangeId.slice(EPOCH_DIGITS, EPOCH_DIGITS + POSITION_DIGITS)}`),
+      committedAtMs: Date.now(),
+    });
     writer.change('gap', 0, GAP_ORDINALS + (this.#gapAtMs % GAP_ORDINALS));
     writer.append(json, 0, json.length);
     const batch = writer.finish();

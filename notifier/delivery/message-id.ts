@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { ChangeStamp } from '../journal/batch-reader.js';
+import { POSITION_DIGITS } from '../journal/batch-reader.js';
 import type { PendingMessage } from './pending-message.js';
 import type { RouteDefinition } from './route-fit.js';
-
-const POSITION_DIGITS = 16;
 
 /**
  * A `changeId` starts with an epoch, which each state folder chooses for itself. The commit time stands in for it here,

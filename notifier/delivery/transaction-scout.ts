@@ -1,5 +1,6 @@
 import { NotifyError } from '../../base/notify-error.js';
 import type { BatchReader, Transaction } from '../journal/batch-reader.js';
+import { POSITION_DIGITS } from '../journal/batch-reader.js';
 import type { Journal } from '../journal/journal.js';
 import { JournalCursor } from '../journal/journal-cursor.js';
 import type { Route } from './route.js';
@@ -9,7 +10,6 @@ import { RouteTable } from './route-table.js';
 const CHANGES_PER_LOOK = 10_000;
 /** Seeking reads a batch from its start, so up to here it is cheaper to step. */
 const MAX_STEPS = 2000;
-const POSITION_DIGITS = 16;
 
 export const END_UNKNOWN = {
   code: 'TRANSACTION_END_UNKNOWN',

@@ -2,6 +2,10 @@ import { CHANGE_HEADER_BYTES, COMMIT_HEADER_BYTES, type RecordKind, RecordTag } 
 import type { Gap } from '../../plugin/source.js';
 import { RowImage } from './row-image.js';
 
+/** The parts of a `changeIdPrefix`. */
+export const EPOCH_DIGITS = 12;
+export const POSITION_DIGITS = 16;
+
 /** A commit as it is stored. Changes of one transaction in one batch share the object. */
 export interface Transaction {
   /** The epoch and commit position in hex. A `changeId` is this, then the ordinal in ten hex digits. */

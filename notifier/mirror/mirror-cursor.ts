@@ -5,6 +5,7 @@ import type { Gap } from '../../plugin/source.js';
 import { tableKey } from '../../plugin/table.js';
 import { RowChange, type TableChanges } from '../../plugin/write/mirror.js';
 import type { BatchReader, Transaction } from '../journal/batch-reader.js';
+import { EPOCH_DIGITS } from '../journal/batch-reader.js';
 import type { RowImage } from '../journal/row-image.js';
 import { ReaderSession } from '../readers/reader-session.js';
 import { Snapshot } from '../snapshots/snapshot.js';
@@ -15,8 +16,6 @@ import type { Fit, MirroredTable } from './mirrored-table.js';
 
 /** What a record counts for in a chunk, so that one whose rows are all left out ends too. */
 const RECORD_BYTES = 32;
-/** A `changeIdPrefix` starts with an epoch, which a gap changes in the middle of a transaction. */
-const EPOCH_DIGITS = 12;
 
 interface Part {
   readonly table: MirroredTable;
@@ -90,6 +89,7 @@ export class MirrorCursor extends ReaderSession {
     const { unfinished } = this;
     if (unfinished && !change.isOfSnapshot && change.transaction !== unfinished) {
       const { transaction } = change;
+      // A gap changes the epoch in the middle of a transaction.
       const goesOn = transaction.changeIdPrefix.endsWith(unfinished.changeIdPrefix.slice(EPOCH_DIGITS));
       this.unfinished = goesOn ? transaction : undefined;
     }

@@ -3,6 +3,7 @@
 
 import { NotifyError } from '../../base/notify-error.js';
 import type { ChangeStamp } from '../journal/batch-reader.js';
+import { EPOCH_DIGITS } from '../journal/batch-reader.js';
 import { changeIdOf } from '../messages/stamp.js';
 
 const FORMAT = 1;
@@ -40,7 +41,6 @@ export function markOf(stamp: ChangeStamp): string {
 
 /** Commit times are nearly in commit order. */
 const CLOCK_SLACK_MS = 500;
-const EPOCH_DIGITS = 12;
 
 /** Whether a change is no later than a mark of any journal. Its time must agree, since a restore uses positions again. */
 export function isUpTo(stamp: ChangeStamp, mark: string): boolean {
