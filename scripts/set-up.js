@@ -78,4 +78,5 @@ if (lstatSync(modules, { throwIfNoEntry: false })?.isSymbolicLink()) {
 } else if (!nativeModuleLoads()) {
   await runNpm(`Rebuilding better-sqlite3 for Node ${process.version}.`, ['rebuild', 'better-sqlite3']);
 }
+await import('./copy-kafka-library.js');
 await runQuietly(process.execPath, [join(modules, 'typescript/bin/tsc')]);

@@ -1,10 +1,10 @@
 // The library's entry also loads its clients, which compile their option schemas: half a second at every start, for
 // nothing that we use. So its lower layers are loaded alone. Their paths are private, so its version is pinned, and
-// `test/kafka/library.test.js` says what an upgrade must keep.
+// `test/kafka/library.test.js` says what an upgrade must keep. `scripts/copy-kafka-library.js` makes the copy.
 
 import type * as Library from '@platformatic/kafka';
 
-const entry = import.meta.resolve('@platformatic/kafka');
+const entry = new URL('../../vendor/@platformatic/kafka/dist/index.js', import.meta.url);
 const layers = ['errors.js', 'utils.js', 'network/index.js', 'protocol/index.js', 'apis/index.js'];
 
 export const kafka: typeof Library = Object.assign(

@@ -29,7 +29,7 @@ function createCheckout() {
   write('node_modules/typescript/bin/tsc', "require('fs').appendFileSync('calls', 'tsc\\n')");
   write('bin/npm', '#!/bin/sh\necho "npm $1" >> calls');
   write('calls', '');
-  mkdirSync(path('scripts'));
+  write('scripts/copy-kafka-library.js', '');
   copyFileSync(new URL('../../scripts/set-up.js', import.meta.url), path('scripts/set-up.js'));
 
   async function setUp() {

@@ -2,14 +2,24 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { test } from 'node:test';
-import * as entry from '@platformatic/kafka';
 import { errorName, kafka, withErrorCodes } from '../../dist/clients/kafka/library.js';
 import { partitionOf } from '../../dist/publishers/kafka/partitioner.js';
 import { produceRequest } from '../../dist/publishers/kafka/produce-request.js';
+import * as entry from '../../dist/vendor/@platformatic/kafka/dist/index.js';
 import { captures, read, sources } from '../docs/project-files.js';
 
 test('the Kafka library is pinned, since its lower layers are loaded by their private paths', () => {
-  assert.match(JSON.parse(read('package.json')).dependencies['@platformatic/kafka'], /^\d+\.\d+\.\d+$/);
+  assert.match(JSON.parse(read('package.json')).devDependencies['@platformatic/kafka'], /^\d+\.\d+\.\d+$/);
+});
+
+test('we ask for the versions that the copied library asks for', () => {
+  const rangesIn = (path) => {
+    const { dependencies, optionalDependencies } = JSON.parse(read(path));
+    return ['debug', 'fastq', 'mnemonist', 'scule', '@node-rs/crc32'].map(
+      (name) => dependencies[name] ?? optionalDependencies[name],
+    );
+  };
+  assert.deepEqual(rangesIn('package.json'), rangesIn('node_modules/@platformatic/kafka/package.json'));
 });
 
 test('those layers have all that we use, and each is the same as the public export', () => {

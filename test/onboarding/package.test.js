@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { before, test } from 'node:test';
+import semver from 'semver';
 import { captures, ROOT, read } from '../docs/project-files.js';
 import { tempFolder } from '../support/folders.js';
 import { outputOf, runProcess } from '../support/processes.js';
@@ -24,6 +25,29 @@ before(async () => {
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(join(ROOT, 'node_modules', name), link);
   }
+});
+
+test('no package that users install refuses our oldest Node or Node 24, or is deprecated', () => {
+  const versions = [semver.minVersion(manifest.engines.node), '24.0.0'];
+  const packages = Object.entries(JSON.parse(read('package-lock.json')).packages).filter(([, { dev }]) => !dev);
+  const warns = ({ engines, deprecated }) =>
+    deprecated || versions.some((version) => !semver.satisfies(version, engines?.node ?? '*'));
+  assert.ok(packages.length > Object.keys(manifest.dependencies).length);
+  assert.deepEqual(
+    packages.filter(([, entry]) => warns(entry)).map(([path]) => path),
+    [],
+  );
+});
+
+test('the installed Kafka library loads without its packages, and has their licences', async () => {
+  const program = `const { kafka } = await import('./dist/clients/kafka/library.js');
+    console.log(kafka.crc32c(Buffer.from('123456789')).toString(16));`;
+  assert.equal(
+    await outputOf(process.execPath, ['--input-type=module', '-e', program], { cwd: installed }),
+    'e3069283\n',
+  );
+  for (const name of ['kafka', 'dynamic-buffer', 'wasm-utils'])
+    assert.match(readFileSync(join(installed, 'dist/vendor/@platformatic', name, 'LICENSE'), 'utf8'), /Apache License/);
 });
 
 test('the installed demo shows a change', async (t) => {
