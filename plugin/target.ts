@@ -130,8 +130,8 @@ export interface TargetSession {
 }
 
 export interface UpkeepSession extends Pick<TargetSession, 'runStatement' | 'close'> {
-  /** In one transaction, forgets all progress of this job and stores `positions`. */
-  replaceProgress(positions: ReadonlyMap<string, string>): Promise<void>;
+  /** In one transaction, forgets this job's progress and stores `positions`. A target with `openRejects` spares `kept`. */
+  replaceProgress(positions: ReadonlyMap<string, string>, kept?: readonly string[]): Promise<void>;
 }
 
 export interface StoredReject extends Reject {

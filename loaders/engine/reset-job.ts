@@ -24,7 +24,8 @@ export async function resetJob(plan: BoundPlan, point: ResetPoint, context: JobC
         const lastId = await withRejects(plan, context, async (store) => store.lastId?.()).catch(() => undefined);
         if (lastId) progress.set(RESET_STREAM, lastId);
       }
-      await target.replaceProgress(progress);
+      // What an earlier reset had read again stays loaded, wherever this one goes.
+      await target.replaceProgress(progress, [RESET_STREAM]);
     } finally {
       await closeQuietly(() => target.close());
     }

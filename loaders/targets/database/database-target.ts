@@ -115,13 +115,13 @@ export function databaseTarget(options: DatabaseTargetOptions): WholeTarget {
         const own = await locate(driver);
         return {
           runStatement: (sql, key) => runStatement(driver, sql, key),
-          replaceProgress: (positions) =>
+          replaceProgress: (positions, kept = []) =>
             explainingFaults('the new positions', async () => {
               await own.install(context.log);
               const progress = new ProgressStore(driver, own.sqlOf(PROGRESS), context.job);
               await progress.begin();
               await tables.forget?.(writerContext(context, driver, own));
-              await progress.commitOnly(positions);
+              await progress.commitOnly(new Map([...(await progress.positions(kept)), ...positions]));
             }),
           close: () => driver.close(),
         };

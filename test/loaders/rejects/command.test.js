@@ -101,6 +101,8 @@ describe('rejects', needs('postgres'), () => {
     for (const to of ['server', 'file']) await run(0, 'jobs', 'reset', `t-${to}`);
     await run(0, 'load', loaders);
     await sql('insert into parts values (8)');
+    // This one reads nothing again, but does not undo what the first has read.
+    for (const to of ['server', 'file']) await run(0, 'jobs', 'reset', `t-${to}`, '--latest');
     assert.match(await run(1, 'rejects', 'retry'), /1 loaded\.\n {2}2 rejects cannot be retried\. The job was reset/);
     await holds('select part from t order by 1', ['1', '7', '8']);
   });
