@@ -1,10 +1,11 @@
 // Cuts a file that is one JSON array. Its brackets and commas become spaces, so a block is plain values on their own
 // lines. Were each block an array, one bad item would take the items after it along.
 
+import { crc32 } from 'node:zlib';
 import { CHUNK_BYTES } from '../../../plugin/chunk.js';
 import { takeChunkBuffer } from '../../../plugin/chunk-buffers.js';
 import { COMMA } from '../json/json-scanner.js';
-import { type Cutter, damagedFile } from './block.js';
+import { type Cutter, damagedFile, type TextPosition } from './block.js';
 import { CLOSE_ARRAY, isSpace, JsonWalk, OPEN_ARRAY, skipSpace } from './record-ends.js';
 
 /** False for JSON Lines whose records are arrays. */
@@ -22,6 +23,24 @@ export function beginsFlatArray(head: Buffer): boolean {
   const at = skipSpace(head, 0);
   const first = head[skipSpace(head, at + 1)];
   return head[at] === OPEN_ARRAY && first !== OPEN_ARRAY && first !== CLOSE_ARRAY;
+}
+
+const LINE_ENDS = ['', '\n', '\r\n'];
+/** What follows the last item of an array, as programs write it. */
+const ENDINGS = LINE_ENDS.flatMap((before) => LINE_ENDS.map((after) => `${before}]${after}`));
+export const MAX_ENDING_BYTES = Math.max(...ENDINGS.map(({ length }) => length));
+
+/**
+ * An array that is written again with more items has a comma where it used to close. This gives the length of `window`,
+ * which begins at `from`, through that comma, or 0 if closing the array there does not give the text that was loaded.
+ */
+export function findGrowth(window: Buffer, from: TextPosition, loaded: TextPosition): number {
+  for (const ending of ENDINGS) {
+    const end = loaded.endBytes - ending.length - from.endBytes;
+    if (end < 0 || window[end] !== COMMA) continue;
+    if (crc32(ending, crc32(window.subarray(0, end), from.checksum)) === loaded.checksum) return end + 1;
+  }
+  return 0;
 }
 
 export class ArrayCutter implements Cutter {

@@ -8,9 +8,10 @@ import { CHUNK_BYTES } from '../../../plugin/chunk.js';
 import { giveChunkBuffer, takeChunkBuffer } from '../../../plugin/chunk-buffers.js';
 import { MAX_RECORD_BYTES } from '../../records/limits.js';
 import type { FormatSpec, TextSpec } from '../format-spec.js';
+import { COMMA } from '../json/json-scanner.js';
 import { surveyBytes } from '../survey/survey.js';
 import { infersColumns } from '../survey/surveyor.js';
-import { ArrayCutter, beginsFlatArray, isOneArray } from './array-cutter.js';
+import { ArrayCutter, beginsFlatArray, findGrowth, isOneArray, MAX_ENDING_BYTES } from './array-cutter.js';
 import {
   type Block,
   type BlockOptions,
@@ -110,13 +111,22 @@ function led(lead: Buffer, block: Block): Block {
 
 async function passLoaded(text: TextWindow, cutter: Cutter, resume: TextPosition): Promise<void> {
   let last = -1;
-  while (text.endBytes < resume.endBytes) {
-    const piece = (await text.peek(CHUNK_BYTES)).subarray(0, resume.endBytes - text.endBytes);
-    if (piece.length === 0) throw text.damage ?? changedFile('it is shorter than the part that was loaded');
-    const filled = lastFilled(piece, piece.length);
-    if (filled >= 0) last = filled;
-    text.pass(piece.length);
+  async function passTo(endBytes: number): Promise<void> {
+    while (text.endBytes < endBytes) {
+      const piece = (await text.peek(CHUNK_BYTES)).subarray(0, endBytes - text.endBytes);
+      if (piece.length === 0) throw text.damage ?? changedFile('it is shorter than the part that was loaded');
+      const filled = lastFilled(piece, piece.length);
+      if (filled >= 0) last = filled;
+      text.pass(piece.length);
+    }
   }
+  if (cutter instanceof ArrayCutter) {
+    await passTo(resume.endBytes - MAX_ENDING_BYTES);
+    const length = findGrowth(await text.peek(CHUNK_BYTES), text, resume);
+    text.pass(length);
+    if (length > 0 && cutter.resumeAfter(COMMA)) return;
+  }
+  await passTo(resume.endBytes);
   if (text.checksum !== resume.checksum) throw changedFile('the part that was loaded is different now');
   const next = await text.peek(CHUNK_BYTES);
   if (cutter.resumeAfter(last) || isBreak(text.lastByte) || next.length === 0) return;

@@ -94,6 +94,31 @@ test('a file may grow, but what was loaded may not change', async () => {
   }
 });
 
+test('an array that is written again with more items has grown', async () => {
+  for (const [indent, lineEnd, last] of [
+    [0, '', ''],
+    [0, '', '\n'],
+    [2, '\n', ''],
+    [2, '\n', '\n'],
+    [2, '\r\n', '\r\n'],
+  ]) {
+    const textOf = (items) => JSON.stringify(items, null, indent).replaceAll('\n', lineEnd) + last;
+    const after = async (old, items) =>
+      read(textOf(items), JSON_FORMAT, { resume: (await read(textOf(old), JSON_FORMAT)).blocks.at(-1) });
+    for (const [old, added] of [
+      [[1], [2]],
+      [RECORDS.slice(0, 300), RECORDS.slice(300)],
+    ]) {
+      const { records, error } = await after(old, [...old, ...added]);
+      assert.deepEqual([records, error], [added, undefined]);
+    }
+    for (const changed of [[1, 23], [3, 2, 4], [1, 3, 2], [1]]) {
+      const { records, error } = await after([1, 2], changed);
+      assert.deepEqual([records, error.code], [[], 'FILE_CHANGED']);
+    }
+  }
+});
+
 test('gzip is read in several members, with padding, whatever the option says', async () => {
   const members = [gzipSync('1\n'), gzipSync('2\n')];
   for (const size of [1, members[0].length, 1000]) {
