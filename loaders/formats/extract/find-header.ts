@@ -84,15 +84,20 @@ function belowGap(rows: readonly SampleRow[], width: number): HeaderChoice | und
 
 const hasNumber = ({ cells }: SampleRow) => cells.some((cell) => NUMBER_OR_DATE.test(cell));
 
-/** Whether it has a number, and no word above a column of numbers. */
+const ADDRESS = /^\S+(@|:\/\/)\S+$/;
+
+/** Whether it has a number, an address or a value that its column has again, and no word above a column of numbers. */
 export function readsAsData(header: SampleRow, rows: readonly SampleRow[]): boolean {
-  const namesNumbers = (cell: string, at: number) => {
-    const below = rows.flatMap(({ cells }) => cells[at] || []);
-    return (
-      cell !== '' && !NUMBER_OR_DATE.test(cell) && below.length > 0 && below.every((it) => NUMBER_OR_DATE.test(it))
-    );
-  };
-  return hasNumber(header) && !header.cells.some(namesNumbers);
+  // Files that were joined have their header several times.
+  const data = rows.filter(({ cells }) => cells.some((cell, at) => cell !== header.cells[at]));
+  const columns = header.cells.flatMap((cell, at) =>
+    cell === '' ? [] : { cell, below: data.flatMap(({ cells }) => cells[at] || []) },
+  );
+  const namesNumbers = columns.some(
+    ({ cell, below }) => !NUMBER_OR_DATE.test(cell) && below.length > 0 && below.every((it) => NUMBER_OR_DATE.test(it)),
+  );
+  const hasValue = columns.some(({ cell, below }) => ADDRESS.test(cell) || below.includes(cell));
+  return (hasNumber(header) || hasValue) && !namesNumbers;
 }
 
 /** Merged cells leave gaps in a row of group names, and the full row under it lacks the numbers that the data has. */

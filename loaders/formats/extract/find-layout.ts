@@ -133,7 +133,7 @@ function layoutOf({ delimiter, header, isDoubtful, rows, width }: Reading, spec:
   if (isDoubtful) return new Doubt(`its header could be line ${line()} or a line above it`, SET_HEADER);
   // Where the header alone names the columns, nothing else would notice that a row went missing.
   if (spec.infersTypes && !spec.headerLines && header && readsAsData(header, rows)) {
-    return new Doubt(`line ${line()} has numbers or dates, so it could be its header or its first record`, SET_NAMES);
+    return new Doubt(`line ${line()} reads like data, so it could be its header or its first record`, SET_NAMES);
   }
   if (header && width === 0) {
     return new Doubt(`a quote in its header, on line ${line()}, is not closed`, 'Check field_optionally_enclosed_by.');

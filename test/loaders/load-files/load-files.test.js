@@ -178,6 +178,24 @@ onSqlite('a first line that could be data is not taken for the header until an o
   assert.deepEqual(await rig.rows('name'), ['1|Ann|3.5', '2|Bob|4.5', '3|Cy|5.5', 'null|Di|6.5']);
 });
 
+onSqlite('nor is one of only words that is like the rows below it', async (rig) => {
+  for (const text of ['Ann,open\nBob,paid\nCy,open\n', 'Ann,ann@example.com\nBob,bob@example.com\n']) {
+    await assert.rejects(rig.add('csv', text), { message: /line 1 .*FILE_AMBIGUOUS/ });
+  }
+  await rig.add('csv', 'name,kind\nAnn,name\nname,kind\n');
+  await rig.add('csv', 'name,kind\nBob,kind\n', { headerLines: 1 });
+  assert.deepEqual(await rig.rows('name'), ['Ann|name', 'Bob|kind', 'name|kind']);
+});
+
+onSqlite('a JSON array that is exported again with more records repeats none', async (rig) => {
+  for (const count of [2, 3, 5]) {
+    const records = range(0, count).map((id) => ({ id }));
+    rig.put('a.json', JSON.stringify(records, null, 2));
+    await rig.load('a.json');
+  }
+  assert.deepEqual(await rig.rows(), ['0', '1', '2', '3', '4']);
+});
+
 onBoth('the rejects of a dropped table go with it, so a retry cannot repeat them', async (rig) => {
   await rig.add('csv', 'id,v\n1,a\n,b\n', { key: 'id' });
   assert.deepEqual(await rig.texts("select count(*) from dbnotify_rejects where reason like '%the key%'"), ['1']);
