@@ -41,7 +41,7 @@ function kindOf({ traits, wanted }: Column): FieldType {
   return TYPES[traits & KINDS] ?? 'text';
 }
 
-/** `given` is what the job says. A doubt quotes a value. */
+/** `given` is what the job says. A doubt is logged, so it quotes no value. */
 export function settle({ columns, infers }: Surveyor, given: Notation): Survey | Doubt {
   const typeOf = (column: Column) => (infers ? kindOf(column) : 'text');
   const readAs = (column: Column) => (typeOf(column) === 'text' ? column.wanted : typeOf(column));
@@ -76,7 +76,7 @@ function doubtOf({ name, examples }: Column, type: FieldType | undefined, notati
   const [what, remedy] = isDateType(type)
     ? ['its day or its month first', SET_DATE_ORDER]
     : ['a decimal mark or a mark between thousands', SET_DECIMAL];
-  const value = `${JSON.stringify(example.text)} in ${JSON.stringify(name)}, on line ${example.line},`;
+  const value = `the value of ${JSON.stringify(name)} on line ${example.line}`;
   return new Doubt(`${value} may have ${what}, and the other values do not tell which`, `${remedy}.`);
 }
 

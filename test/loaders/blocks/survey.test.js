@@ -103,15 +103,15 @@ test('a bad row gives no column its type', async () => {
   assert.deepEqual([type, cells], ['integer', ['2']]);
 });
 
-test('an ambiguous file gives nothing, and names the line, the value and the option', async () => {
+test('an ambiguous file gives nothing, and names the line, the field and the option', async () => {
   const wanted = (type) => ({ wanted: new Map([['v', type]]) });
   const late = (value) => fileOf([...Array.from({ length: 60_000 }, () => ''), value]);
   for (const [content, format, options, cause, option] of [
-    [fileOf(['2026-01-01', '04.03.2026']), typed(), {}, /"04.03.2026" in "v", on line 3/, /date_order/],
-    [fileOf(['1.234'], ';'), typed(), {}, /"1.234" in "v", on line 2/, /decimal/],
-    [fileOf(['1,234']), typed(), {}, /"1,234"/, /decimal/],
-    [fileOf(['1.000']), extract(), wanted('integer'), /"1.000"/, /decimal/],
-    [late('4/3/26'), extract(), wanted('date'), /"4\/3\/26" in "v", on line 60002/, /date_order/],
+    [fileOf(['2026-01-01', '04.03.2026']), typed(), {}, /certain: the value of "v" on line 3 may/, /date_order/],
+    [fileOf(['1.234'], ';'), typed(), {}, /certain: the value of "v" on line 2 may/, /decimal/],
+    [fileOf(['1,234']), typed(), {}, /certain: the value of "v" on line 2 may/, /decimal/],
+    [fileOf(['1.000']), extract(), wanted('integer'), /certain: the value of "v" on line 2 may/, /decimal/],
+    [late('4/3/26'), extract(), wanted('date'), /certain: the value of "v" on line 60002 may/, /date_order/],
     ['{"v":null}\n{"v":"04.03.2026"}\n', { type: 'json' }, wanted('date'), /on line 2/, /date_order/],
     [Buffer.from(late('é'), 'latin1'), typed(), {}, /line 60002 is not UTF-8/, /encoding/],
     [

@@ -27,7 +27,12 @@ const CASES = {
     Buffer.from('id;day;total;note\n1;04.03.2026;1.234;\x80\xe9\n', 'latin1'),
     ['1|2026-03-04|1234|€é'],
   ],
-  ambiguous: [{ delimited: {} }, 'id,day\n1,2026-01-01\n2,04.03.2026\n', [], [/"04.03.2026" in "day", on line 3/]],
+  ambiguous: [
+    { delimited: {} },
+    'id,day\n1,2026-01-01\n2,04.03.2026\n',
+    [],
+    [/certain: the value of "day" on line 3 may/],
+  ],
   pandas: [{ delimited: {} }, 'id,total\n1.0,2.0\n', ['1||2|']],
   wrong: [{ delimited: {} }, 'id,day\n1,2026-02-30\n2,soon\n3,2026-02-28\n', ['3|2026-02-28||'], [/date/, /date/]],
   keys: [{ json: {} }, '{"id":1.0,"day":"25/03/2026","x":"\\u0000"}\n', ['1|2026-03-25||']],
