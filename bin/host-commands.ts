@@ -8,10 +8,10 @@ import { formatStatus, needsAttention } from './terminal/format-status.js';
 import { createStyle, printable } from './terminal/style.js';
 
 export async function status({ state, json }: FolderOptions & { json?: boolean }): Promise<void> {
-  // An older host gives no `jobs`, and no `warnings` of a broker.
-  const answer = await askHost<Omit<HostStatus, 'jobs'> & Partial<HostStatus>>(state, { command: 'status' });
+  // Between an upgrade and its restart, the running host gives no `warnings` of a broker.
+  const answer = await askHost<HostStatus>(state, { command: 'status' });
   const brokers = answer.brokers.map((broker) => ({ ...broker, warnings: broker.warnings ?? [] }));
-  const host = { ...answer, brokers, jobs: answer.jobs ?? [] };
+  const host = { ...answer, brokers };
   console.log(json ? JSON.stringify(host, null, 2) : formatStatus(host, createStyle()));
   if (needsAttention(host)) process.exitCode = 1;
 }

@@ -90,7 +90,6 @@ export class Host {
       state,
       journals,
       gaps,
-      log,
       captureOf,
       captureFor: (database) => databases.captureOf(database),
       declared: () => sourcesAmong(connections.config.databases),

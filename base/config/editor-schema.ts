@@ -4,6 +4,7 @@
  * spelling is what an editor offers, and every other that the reader takes is matched by a pattern.
  */
 
+import { escapeRegExp } from '../escape-reg-exp.js';
 import { type FieldSchema, typesOf } from './schema.js';
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
@@ -26,12 +27,10 @@ const REMARKS = {
 const SUBSCHEMAS = ['additionalProperties', 'items', 'contains', 'propertyNames', 'not', 'if', 'then', 'else'];
 const SCHEMA_LISTS = ['allOf', 'anyOf', 'oneOf'];
 
-const literal = (text: string) => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
-
 /** A pattern for these words in any letter case. Patterns in a schema take no flags. */
 export function anyCase(words: readonly string[]): string {
   const both = (letter: string) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`;
-  return `^(${words.map((word) => literal(word).replace(/[a-z]/gi, both)).join('|')})$`;
+  return `^(${words.map((word) => escapeRegExp(word).replace(/[a-z]/gi, both)).join('|')})$`;
 }
 
 /** As `required`, for a key in any of these spellings. The first branch gives editors a plain message. */
@@ -103,7 +102,7 @@ function closedObject(field: FieldSchema, position: Position): JsonSchema {
   const conditions = [...(allOf as JsonSchema[]), ...required.map(has), ...needs];
   const at = (key: string) => inside(position, 'properties', key);
   const otherSpellings = (key: string, aliases: readonly string[] = []) =>
-    `^(?!${literal(key)}$)${anyCase([key, ...aliases]).slice(1)}`;
+    `^(?!${escapeRegExp(key)}$)${anyCase([key, ...aliases]).slice(1)}`;
   return {
     ...rules,
     properties: Object.fromEntries(fields.map(([key, each]) => [key, editorSchema(each, at(key))])),

@@ -30,7 +30,7 @@ const FOREIGN_OPERATORS: ReadonlyMap<string, string> = new Map([
   ['between', 'Write field >= low && field <= high for BETWEEN.'],
 ]);
 
-export class Parser {
+class Parser {
   readonly #source: string;
   readonly #functions: FunctionTable;
   readonly #lexer: Lexer;

@@ -2,6 +2,7 @@
 // secret. So every text setting is taken out of what a plugin says, and replaced by its key.
 
 import type { FieldSchema } from '../../base/config/schema.js';
+import { escapeRegExp } from '../../base/escape-reg-exp.js';
 import type { Connector, Settings } from '../../plugin/connector.js';
 
 /** Shorter values occur in ordinary words, and are taken out only if they are marked secret. */
@@ -37,7 +38,7 @@ export function scrubber(connector: Connector, settings: Settings): (text: strin
   };
   visit(settings, '', { properties: connector.settings.properties }, false);
   const longestFirst = [...keys.keys()].sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
+  const pattern = new RegExp(longestFirst.map(escapeRegExp).join('|'), 'g');
   return (text) =>
     (keys.size > 0 ? text.replace(pattern, (found) => `<${keys.get(found)}>`) : text).slice(0, MAX_TEXT_LENGTH);
 }

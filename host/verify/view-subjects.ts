@@ -1,3 +1,4 @@
+import { escapeRegExp } from '../../base/escape-reg-exp.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { filtersOf } from '../../notifier/config/parse-topic.js';
 import type { EntryConfig, TopicTemplate } from '../../notifier/config/types.js';
@@ -158,7 +159,7 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
 }
 
 function patternOf({ texts }: TopicTemplate): RegExp {
-  return new RegExp(`^${texts.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('[^/]*')}$`);
+  return new RegExp(`^${texts.map(escapeRegExp).join('[^/]*')}$`);
 }
 
 function senderOf({ serverName, databaseName, ownerName, tableName }: Partial<Origin>): string {

@@ -1,5 +1,6 @@
 // A job's target, mappings and expressions go by name, and take a name that no field has for NULL. So a column keeps
 // the names that the job knows it by, and a migration that would leave one of them empty or wrong stops the job.
+import { escapeRegExp } from '../../base/escape-reg-exp.js';
 import { NotifyError } from '../../base/notify-error.js';
 import { type Column, columnId, type TableShape } from '../../plugin/table.js';
 import type { Field } from '../../plugin/values.js';
@@ -70,6 +71,5 @@ export function nameFields(source: ChangesSource, included: readonly TableField[
 }
 
 function mentions({ fileText }: ChangesSource, name: string): boolean {
-  const escaped = name.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-  return new RegExp(`(?<![\\p{L}\\p{N}_])${escaped}(?![\\p{L}\\p{N}_])`, 'iu').test(fileText);
+  return new RegExp(`(?<![\\p{L}\\p{N}_])${escapeRegExp(name)}(?![\\p{L}\\p{N}_])`, 'iu').test(fileText);
 }

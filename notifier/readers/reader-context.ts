@@ -1,4 +1,3 @@
-import type { Log } from '../../base/log.js';
 import type { NotifyError } from '../../base/notify-error.js';
 import type { Capture } from '../capture/capture.js';
 import type { GapLog } from '../capture/gap-log.js';
@@ -9,7 +8,6 @@ import type { StateStore } from '../state/state-store.js';
 export interface ReaderContext {
   readonly state: StateStore;
   readonly gaps: GapLog;
-  readonly log: Log;
   captureOf(journal: Journal): Capture | undefined;
   /** The size at which a journal is full. */
   maxBytes(): number;

@@ -1,6 +1,7 @@
 import { fixedUnits } from '../../../plugin/fixed-decimal.js';
 import type { ColumnValues } from '../../../plugin/sql/target-table.js';
 import type { Field, FieldType } from '../../../plugin/values.js';
+import { isNumberType } from '../../records/notation.js';
 import { readerOf } from '../../records/typed-text.js';
 
 export interface Column extends Field, Pick<ColumnValues, 'takes' | 'isFixed'> {
@@ -25,7 +26,6 @@ const MOMENTS: Partial<Record<FieldType, RegExp>> = {
 };
 const REAL_RANGE = [1.2e-38, 3.4e38] as const;
 
-const isNumber = (type: FieldType) => type === 'integer' || type === 'decimal' || type === 'float';
 const isTextual = (type: FieldType) => type === 'text' || type in MOMENTS;
 const digitsOf = (number: string) => number.replace(/e.*|\D/gi, '').replace(/^0+|(?<!0)0+$/g, '');
 
@@ -40,19 +40,19 @@ function isInRealRange(text: string): boolean {
 export function fitOf(type: FieldType, column: Column): Fit {
   if (column.takes) return column.takes.includes(type);
   if (column.type === 'any') return true;
-  if (column.isFixed) return type === 'integer' || (isNumber(type) && ((text) => fixedUnits(text) !== undefined));
-  if (column.sqlType === 'real') return isNumber(type) && isInRealRange;
+  if (column.isFixed) return type === 'integer' || (isNumberType(type) && ((text) => fixedUnits(text) !== undefined));
+  if (column.sqlType === 'real') return isNumberType(type) && isInRealRange;
   const read = readerOf(column);
   const isRead: Fit = read ? (text) => read(text) !== undefined : true;
   const isWithinLimits = column.sqlType === undefined || isRead;
   if (type === column.type) return isWithinLimits;
   switch (column.type) {
     case 'integer':
-      return isNumber(type) && isRead;
+      return isNumberType(type) && isRead;
     case 'decimal':
-      return isNumber(type) && isWithinLimits;
+      return isNumberType(type) && isWithinLimits;
     case 'float':
-      return isNumber(type) && ((text) => Number.isFinite(Number(text)) && isExactAsDouble(text));
+      return isNumberType(type) && ((text) => Number.isFinite(Number(text)) && isExactAsDouble(text));
     case 'text':
       return isTextual(type) && isWithinLimits;
     default: {
@@ -68,7 +68,7 @@ export const isWidenable = ({ type, sqlType, takes }: Column): boolean => type !
 /** The narrowest type that loses no value of either. */
 export function widerType(a: FieldType, b: FieldType): FieldType {
   if (a === b) return a;
-  if (isNumber(a) && isNumber(b)) return 'decimal';
+  if (isNumberType(a) && isNumberType(b)) return 'decimal';
   return [a, b].sort().join() === 'date,timestamp' ? 'timestamp' : 'text';
 }
 

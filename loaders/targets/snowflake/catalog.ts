@@ -2,6 +2,7 @@
 
 import { quoteTable } from '../../../clients/postgres/quote.js';
 import type { ColumnValues, Driver, FieldType, TableName, TargetColumn, TargetTable } from '../../../plugin/index.js';
+import { selectText } from '../database/sql-helpers.js';
 import { DECIMAL } from './snowflake-dialect.js';
 
 const TYPES: Readonly<Record<string, FieldType>> = {
@@ -30,13 +31,9 @@ const COLUMNS =
 
 export const schemaName = (name: string): string => name.toUpperCase() || 'PUBLIC';
 
-async function select(driver: Driver, sql: string, ...parameters: string[]): Promise<string[][]> {
-  return (await driver.query(sql, parameters)).rows.map((row) => row.map((cell) => String(cell ?? '')));
-}
-
 export async function findTable(driver: Driver, wanted: TableName): Promise<TargetTable | undefined> {
   const table = { schema: schemaName(wanted.schema), name: wanted.name.toUpperCase() };
-  const columns = (await select(driver, COLUMNS, table.schema, table.name)).map(columnOf);
+  const columns = (await selectText(driver, COLUMNS, table.schema, table.name)).map(columnOf);
   if (columns.length === 0) return undefined;
   const columnFor: TargetTable['columnFor'] = (type, refusing) => {
     // The scale of a NUMBER never changes, so a field that starts with whole numbers has room for fractions at once.
@@ -75,12 +72,14 @@ function columnOf([
 }
 
 export async function defaultsOf(driver: Driver, { schema, name, columns }: TargetTable) {
-  return (await select(driver, COLUMNS, schema, name)).flatMap(([own, , , , , , usual]) => {
+  return (await selectText(driver, COLUMNS, schema, name)).flatMap(([own, , , , , , usual]) => {
     const column = columns.find((each) => each.name === own);
     return column && usual ? [[column.name, `cast(${usual} as ${column.castType})`] as const] : [];
   });
 }
 
 export async function hasSchema(driver: Driver, schema: string): Promise<boolean> {
-  return (await select(driver, 'SELECT 1 FROM information_schema.schemata WHERE schema_name = $1', schema)).length > 0;
+  return (
+    (await selectText(driver, 'SELECT 1 FROM information_schema.schemata WHERE schema_name = $1', schema)).length > 0
+  );
 }

@@ -15,7 +15,6 @@ import { FieldReader } from './field-reader.js';
 import type { ColumnReader } from './packed-numbers.js';
 
 export interface MappedTable extends TableName {
-  readonly id: number;
   /** Whether it was logged under `binlog_row_metadata=FULL`. */
   readonly isFull: boolean;
   /** Why its rows cannot be read, although it is full. */
@@ -68,9 +67,6 @@ const NUMBERS: readonly string[] = ['integer', 'decimal', 'float', 'double', 'ye
 /** For a long unique key, for an index on an expression, and a generated key that the server is set not to show. */
 const HIDDEN_NAME = /^(DB_ROW_HASH_\d+$|!hidden!|my_row_id$)/;
 
-/** The id that a table map or a rows event starts with. */
-const readTableId = (body: Buffer) => body.readUIntLE(0, 6);
-
 /** Enough to pass over the map of a table that is not watched. */
 export function readTableName(body: Buffer, fields = new FieldReader(body, 8)): TableName {
   const text = () =>
@@ -99,7 +95,6 @@ export function readTableMap(
   const optional = new Map(fields.all(() => [fields.integer(1), fields.bytes()]));
   const table = {
     ...name,
-    id: readTableId(body),
     isFull: optional.has(Field.names),
     shape: shapeOf(name, []),
     columns: [],
