@@ -149,6 +149,23 @@ export function mayMean(item: string, { name }: { readonly name: string }): bool
   return Math.abs(item.length - name.length) <= 2 && nearestName(item, [name]) !== undefined;
 }
 
+/**
+ * The globs that `item` may be a slip for: without a schema, with the wildcard of SQL or a regular expression, or with one
+ * typo among its letters. `log_2031*` and `orders_*` are no slips for `log_2030` and `orders`, nor `tmp_*` for `emp_pay`.
+ */
+function mendedGlobs(item: string): string[] {
+  const glob = item.replace(/%|\.\*/g, '*').replace(/^.*\./, '');
+  if (!isGlob(glob)) return [];
+  const letters = [...glob.matchAll(/\p{L}/gu)];
+  const typos = letters.flatMap(({ 0: letter, index }) => {
+    const [before, after] = [glob.slice(0, index), glob.slice(index + letter.length)];
+    const swapped = before + after.replace(/^\p{L}?/u, (next) => next + letter);
+    const leftOut = letters.length > 3 ? [`${before}?${letter}${after}`, `${before}${letter}?${after}`] : [];
+    return [swapped, ...leftOut, ...(letters.length > 4 ? [before + after, `${before}?${after}`] : [])];
+  });
+  return [glob, ...typos];
+}
+
 export function exclusionWarnings(config: TableFileConfig, matched: readonly TableName[]): NotifyError[] {
   const names = matched.map(({ name }) => name);
   return unusedExclusions(config, matched).map(
@@ -164,7 +181,9 @@ export function exclusionWarnings(config: TableFileConfig, matched: readonly Tab
 
 /** Returns a function that says why a table is held back, if it is. */
 export function holdsOf(config: TableFileConfig, { tables, proven }: Review = { tables: [] }) {
-  const slips = unusedExclusions(config, tables).filter((item) => !isGlob(item) && !proven?.includes(item));
+  const slips = unusedExclusions(config, tables)
+    .filter((item) => !item.includes('**') && !proven?.includes(item))
+    .map((item) => ({ item, mended: anyOf(mendedGlobs(item)) }));
   return (table: RosterTable): NotifyError | undefined => {
     const held = (reason: string, remedy: string) =>
       new NotifyError({
@@ -185,11 +204,13 @@ export function holdsOf(config: TableFileConfig, { tables, proven }: Review = { 
         'Exclude both or neither.',
       );
     }
-    const slip = slips.find((item) => mayMean(item, table));
+    const slip = slips.find(
+      ({ item, mended }) => mended.test(table.name) || (!isGlob(item) && mayMean(item, table)),
+    )?.item;
     if (!slip) return undefined;
     return held(
       `${JSON.stringify(slip)} in "excludedTables" names no table, and may be a slip for it`,
-      `Correct the name. If it is that of a table to come, write ${JSON.stringify(`${slip}*`)}.`,
+      `Correct the name. If it is meant for tables to come, write ${JSON.stringify(slip.replace(/\*|$/, '**'))}.`,
     );
   };
 }
