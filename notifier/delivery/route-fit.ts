@@ -7,6 +7,7 @@ import { type CompiledRoute, tryCompileRoute } from '../routes/compile-route.js'
 import { headersOf } from '../routes/fit-entry.js';
 import { topicOf } from '../routes/fit-topic.js';
 import type { Meaning } from '../routes/meaning.js';
+import { meaningForChanges } from '../routes/suspects.js';
 
 export interface RouteDefinition {
   readonly entry: EntryConfig;
@@ -32,14 +33,24 @@ export interface PresentTable {
 /** How one version of an entry fits the shapes of its table. */
 export class RouteFit {
   readonly definition: RouteDefinition;
-  present: PresentTable | undefined;
   /** What the log last gave as the reason why it has stopped. */
   loggedStop: string | undefined;
-  readonly #whole = new WeakMap<TableShape, CompiledRoute | NotifyError>();
-  readonly #partial = new WeakMap<TableShape, CompiledRoute | NotifyError>();
+  #present: PresentTable | undefined;
+  #whole = new WeakMap<TableShape, CompiledRoute | NotifyError>();
+  #partial = new WeakMap<TableShape, CompiledRoute | NotifyError>();
 
   constructor(definition: RouteDefinition) {
     this.definition = definition;
+  }
+
+  get present(): PresentTable | undefined {
+    return this.#present;
+  }
+
+  set present(present: PresentTable | undefined) {
+    // Which columns are suspects then depends on it.
+    if (this.definition.meaning?.former.length) [this.#whole, this.#partial] = [new WeakMap(), new WeakMap()];
+    this.#present = present;
   }
 
   /** Why it does not fit its table as that is now, whether or not a change has come to show it. */
@@ -57,7 +68,8 @@ export class RouteFit {
   compile(shape: TableShape, partial = false): CompiledRoute | NotifyError {
     const { entry, origin, meaning } = this.definition;
     const known = partial ? this.#partial : this.#whole;
-    const compiled = known.get(shape) ?? tryCompileRoute(entry, origin, shape, meaning, partial);
+    const meant = () => meaning && meaningForChanges(entry, meaning, shape, this.present?.shape);
+    const compiled = known.get(shape) ?? tryCompileRoute(entry, origin, shape, meant(), partial);
     known.set(shape, compiled);
     return compiled;
   }

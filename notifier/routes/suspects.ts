@@ -42,6 +42,19 @@ export function findSuspects(entry: EntryConfig, shape: TableShape, meaning: Mea
   return { fields: suspects, error };
 }
 
+/**
+ * The meaning for changes of `shape`. An edit settles only the columns that the table had then. So one that came and went
+ * unseen is still a suspect for a hidden column that was gone before the edit.
+ */
+export function meaningForChanges(entry: EntryConfig, meaning: Meaning, shape: TableShape, present?: TableShape) {
+  const known = new Set([...meaning.columns, ...(present?.columns ?? [])].map(columnId));
+  if (shape.columns.every((column) => known.has(columnId(column)))) return meaning;
+  const gone = meaning.former.filter(
+    (column) => !known.has(column.id) && hiddenNames(entry).some(({ name }) => hides(name, column, meaning)),
+  );
+  return { ...meaning, columns: [...meaning.columns, ...gone.map((column) => ({ ...column, keyPosition: 0 }))] };
+}
+
 /** Whether an edited entry would show a suspect of its file's `earlier` meaning without having named it. */
 export function leavesSuspect(entry: EntryConfig, shape: TableShape, earlier: Meaning): boolean {
   if (entry.includedFields.length > 0) return false;

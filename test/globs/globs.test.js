@@ -254,6 +254,26 @@ describe('a glob', { ...needs('postgres', 'mosquitto'), concurrency: true }, () 
     assert.doesNotMatch(project.messages.map(({ payload }) => payload).join(), /SECRET/);
   });
 
+  test('shows no copy of a hidden column that came and went before an edit', async (t) => {
+    const table = await openTable.postgres(t, postgres);
+    const project = await rig(t, table, 'create table people (id int primary key, email text)');
+    const file = (QoS) => project.file({ tableName: 'peop*' }, [{ excludedFields: ['email'], QoS }]);
+    project.writeTable('all', file(2));
+    const first = await project.start().ready();
+    await table.run(`alter table people add mail text; alter table people drop email;
+      insert into people values (1, 'SECRET')`);
+    await first.waitUntil(() => project.heard('people').includes('ENTRY_DOES_NOT_FIT'));
+    await first.stop();
+    await table.run('alter table people drop mail');
+    project.writeTable('all', file(1));
+    const host = await project.start().ready();
+    const afters = () => project.messages.flatMap(({ json }) => json.after ?? []);
+    await host.waitUntil(() => afters().length === 1);
+    await table.run(`alter table people add note text; insert into people values (2, 'open')`);
+    await host.waitUntil(() => afters().length === 2);
+    assert.deepEqual(afters(), [{ id: 1 }, { id: 2, note: 'open' }]);
+  });
+
   test('holds back what an exclusion may mean, and loses none of it', async (t) => {
     const table = await openTable.postgres(t, postgres);
     const sql = `${['secrets', 'secrets_backup', 'secrets_of_state', 'log1', 'log2', 'events', 'base', 'lent'].map((it) => create(it)).join('; ')};

@@ -7,7 +7,7 @@ import { formatDiff } from '../../dist/bin/terminal/format-diff.js';
 import { meaningFor } from '../../dist/host/table-check.js';
 import { filtersOf } from '../../dist/notifier/config/parse-topic.js';
 import { entryDigest } from '../../dist/notifier/delivery/entry-digest.js';
-import { publicationOf } from '../../dist/notifier/delivery/route-fit.js';
+import { publicationOf, RouteFit } from '../../dist/notifier/delivery/route-fit.js';
 import { renderError } from '../../dist/notifier/messages/error-message.js';
 import { MessageWriter } from '../../dist/notifier/messages/message-writer.js';
 import { compileRoute } from '../../dist/notifier/routes/compile-route.js';
@@ -287,6 +287,21 @@ describe('hidden fields', () => {
     }
     assert.doesNotMatch(edit(overwrite('fields[2].afterValue')), /ann@x/);
     assert.match(edit({ ...HIDINGS[0], includedFields: ['mail'] }), /ann@x/);
+  });
+
+  it("stay out of a glob's backlog if the suspect is dropped again and the file is edited", () => {
+    const meaning = meaningOf(tableOf('id bay'), meaningOf(tableOf('id bay email')));
+    const shape = tableOf('id bay mail');
+    for (const hiding of HIDINGS) {
+      const fit = new RouteFit({ entry: { ...parse(hiding), isOfGlob: true }, origin: ORIGIN, meaning });
+      const textWhile = (columns) => {
+        fit.present = { shape: tableOf(columns), head: 1 };
+        const change = changeOf({ after: ['7', 'north', 'ann@x'] });
+        return capture((out) => fit.actionFor(shape, 0).render(change, out))[0].text;
+      };
+      assert.doesNotMatch(textWhile('id bay'), /ann@x/);
+      assert.match(textWhile('id bay mail'), /ann@x/, 'a column that was added after the edit');
+    }
   });
 
   it('can be filtered on and watched, and still do not show', () => {
