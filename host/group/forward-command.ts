@@ -14,7 +14,7 @@ interface Request {
 }
 
 /** The errors of a term that does not have what a command names. */
-const NOT_HERE = /^(\w+_UNKNOWN |FILE_NOT_RUNNING |REPLAY_INVALID No entry )/;
+const NOT_HERE = ['FILE_NOT_RUNNING', 'JOB_UNKNOWN', 'SKIP_NAME_UNKNOWN'];
 
 /** Gives a command to every term of a member, and makes one answer of theirs. */
 export async function forwardCommand(request: Request, candidates: readonly Candidate[], own: HostExtension) {
@@ -38,7 +38,7 @@ export async function forwardCommand(request: Request, candidates: readonly Cand
   );
   const answers = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
   const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
-  const failure = errors.find((error) => !NOT_HERE.test(`${error?.code} ${error?.message}`));
+  const failure = errors.find((error) => !NOT_HERE.includes(error?.code));
   if (failure && (answers.length === 0 || failure.code !== 'NOTHING_TO_SKIP')) throw failure;
 
   if (command === 'jobs') {

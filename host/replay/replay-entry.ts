@@ -1,5 +1,6 @@
 // A replay goes by a copy of its entry that is marked, retains nothing, and keeps off the topics that stand for rows.
 import { NotifyError } from '../../base/notify-error.js';
+import { batchClash } from '../../notifier/config/entry-reader.js';
 import { filtersOf, MAX_TOPIC_BYTES, parseTopic } from '../../notifier/config/parse-topic.js';
 import type { EntryConfig, TopicTemplate } from '../../notifier/config/types.js';
 import type { Route } from '../../notifier/delivery/route.js';
@@ -47,6 +48,8 @@ export function replayDefinition(route: Route, terms: ReplayTerms): RouteDefinit
       locate: (path, offset) => (path[0] === 'topic' ? OPTION : own.locate(path, offset)),
     }),
   };
+  const clash = entry.batchSize && batchClash(entry, false);
+  if (clash) throw invalid(`A batch cannot hold ${clash[0]}.`, 'Put "{$operation}" in --topic.');
   if (shape) compileRoute(entry, origin, shape, meaning);
   return { entry, origin, meaning, describeAgain() {} };
 }

@@ -89,7 +89,8 @@ function findRoutes(given: string, routes: readonly Route[]): Route[] {
   if (found) return found;
   const names = routes.flatMap(({ label, record }) => [label, record.file]);
   const remedy = `${didYouMean(given, names)}For a job, use "dbnotify jobs reset --timestamp".`;
-  throw invalid(`No entry or table file called ${JSON.stringify(given)} is running.`, remedy);
+  const message = `No entry or table file called ${JSON.stringify(given)} is running.`;
+  throw new NotifyError({ code: 'FILE_NOT_RUNNING', message, remedy });
 }
 
 async function findRange({ from, to }: ReplayRequest, journal: Journal, routes: readonly Route[], notes: Set<string>) {

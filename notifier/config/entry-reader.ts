@@ -120,7 +120,7 @@ export class EntryReader {
 }
 
 /** What keeps an entry's messages from being the elements of an array, and the remedy. */
-function batchClash(entry: EntryConfig, needsKeys: boolean): [what: string, remedy: string] | undefined {
+export function batchClash(entry: EntryConfig, needsKeys: boolean): [what: string, remedy: string] | undefined {
   const either = 'Remove one of the two.';
   if (entry.retain) return ['"retain", since the broker would keep the last batch in place of the last row', either];
   if (needsKeys) return [`the broker "${entry.broker}", where each message needs the key of its row`, 'Remove it.'];

@@ -13,10 +13,11 @@ export async function record(url) {
   subscriber.client.on('message', () => {
     const { topic, json } = subscriber.messages.pop();
     if (!log.byTopic.has(topic)) log.byTopic.set(topic, []);
-    const note = noteOf(json);
-    log.byTopic.get(topic).push(note);
-    if (note.what === LAST_MESSAGE) log.finished.add(topic);
-    log.count++;
+    for (const note of [json].flat().map(noteOf)) {
+      log.byTopic.get(topic).push(note);
+      if (note.what === LAST_MESSAGE) log.finished.add(topic);
+      log.count++;
+    }
   });
   return log;
 }

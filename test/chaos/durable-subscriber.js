@@ -26,7 +26,8 @@ const handlers = {
     console.log('subscribed');
   },
   publish({ topic, payload, qos, messageId }) {
-    if (qos < 2 || open.run(messageId).changes > 0) store.run({ topic, ...noteOf(JSON.parse(payload)) });
+    if (qos < 2 || open.run(messageId).changes > 0)
+      for (const message of [JSON.parse(payload)].flat()) store.run({ topic, ...noteOf(message) });
     return { cmd: qos === 2 ? 'pubrec' : 'puback', messageId };
   },
   pubrel({ messageId }) {

@@ -11,6 +11,7 @@ import { createSubscribers } from './subscribers.js';
 export const VIEWS = [
   { name: 'view', QoS: 2, recordFilter: 'grp != 1', inView: ({ grp }) => grp !== 1 },
   { name: 'all', QoS: 1, recordFilter: '', inView: () => true },
+  { name: 'batched', QoS: 2, batchSize: 20, recordFilter: 'grp != 2', inView: ({ grp }) => grp !== 2 },
 ];
 
 /** A live view on the embedded broker. */
@@ -31,10 +32,13 @@ export async function createWorld(siteName, seed, sabotage) {
   const proxies = { database: site.proxy, broker: await startProxy(mosquitto.port) };
   const brokerPort = await freePort();
   const subscribers = createSubscribers(brokerPort, project.folder, createRandom(seed + 5));
+  const remote = { url: proxies.broker.route(mosquitto.url), reconnectFrequencySeconds: 1 };
   project.writeConnections({
     databases: site.entries,
     brokers: [
-      { brokerConnectionName: 'broker', url: proxies.broker.route(mosquitto.url), reconnectFrequencySeconds: 1 },
+      { brokerConnectionName: 'broker', ...remote },
+      // Beside an entry of another QoS, a batch seldom has more than one message.
+      { brokerConnectionName: 'batches', clientId: 'batches', ...remote },
       { brokerConnectionName: 'embedded', embedded: true, brokerPort, reconnectFrequencySeconds: 1 },
     ],
   });
@@ -57,9 +61,10 @@ export async function createWorld(siteName, seed, sabotage) {
       world.host = project.start(breakageOf(sabotage));
     },
     writeFile({ name: databaseName }, edition) {
-      const entries = VIEWS.map(({ name, QoS, recordFilter }) => ({
+      const entries = VIEWS.map(({ name, QoS, batchSize, recordFilter }) => ({
         topic: `chaos/${databaseName}/${name}`,
         QoS,
+        batchSize,
         recordFilter,
         recordFormat: 'row',
         includeMetadata: [{ propertyPath: 'edition', propertyValue: edition }],
@@ -72,7 +77,7 @@ export async function createWorld(siteName, seed, sabotage) {
         retain: true,
       };
       const publishMqttMessages = [
-        ...entries.map((entry) => ({ ...entry, brokerConnectionName: 'broker' })),
+        ...entries.map((entry) => ({ ...entry, brokerConnectionName: entry.batchSize ? 'batches' : 'broker' })),
         ...[...entries, sample].map((entry) => ({ ...entry, brokerConnectionName: 'embedded' })),
       ];
       project.writeTable(world.fileNames[databaseName], { databaseName, tableName: 'things', publishMqttMessages });

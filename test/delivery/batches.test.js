@@ -4,8 +4,12 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { builtIns } from '../../dist/bin/built-ins.js';
 import { messagesIn } from '../../dist/bin/tail.js';
+import { askHost } from '../../dist/host/control/ask-host.js';
 import { parseTableFile } from '../../dist/notifier/config/parse-table-file.js';
+import { openShop, tableFile } from '../group/rig.js';
+import { freePort } from '../support/folders.js';
 import { startMosquitto } from '../support/mosquitto.js';
+import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
 import { createShop, range } from '../support/shop.js';
@@ -129,6 +133,64 @@ describe('batches', { concurrency: 2 }, () => {
     );
     assert.ok(receiver.requests.some((request) => request.body.length > 10_000 && !receiver.taken.includes(request)));
     assert.equal(receiver.taken[0].headers['content-type'], 'application/cloudevents-batch+json');
+  });
+
+  test('move from a webhook to the embedded broker, and are counted and replayed by message', async (t) => {
+    const receiver = await startReceiver();
+    t.after(receiver.close);
+    receiver.answer = () => 503;
+    const brokerPort = await freePort();
+    const entries = (brokerConnectionName) => [
+      { name: 'log', topic: 'log', batchSize: 8, brokerConnectionName },
+      { name: 'flat', topic: 'flat/{$operation}', batchSize: 8, recordFormat: 'flat' },
+    ];
+    const brokers = { own: { embedded: true, brokerPort }, hook: { type: 'webhook', url: receiver.url } };
+    const shop = createShop(t, { brokers, entries: entries('hook'), connections: { journal: { keepHours: 1 } } });
+    const host = await shop.start().ready();
+    const subscriber = await subscribe(`mqtt://127.0.0.1:${brokerPort}`, '#');
+    t.after(() => subscriber.close());
+    const on = (topic) => subscriber.messages.filter((it) => it.topic === topic).map(({ json }) => json);
+    shop.add(30);
+    await host.waitUntil(() => receiver.requests.length > 0, 'a batch that is not taken');
+    await host.applyTable('items', shop.tableFile(entries('own')));
+    shop.add(5);
+    await host.waitUntil(async () => (await shop.status()).files[0].entries.every((it) => it.delivered === 35));
+    await host.waitUntil(() => on('log').flat().length >= 35, 'every row');
+    assert.deepEqual(on('log').flat().map(idOf), idsIn(shop));
+
+    const [first, last] = [2, 21].map((index) => on('log').flat()[index].changeId);
+    const replay = (name, topic) =>
+      askHost(shop.stateDir, { command: 'replay', argument: { name, topic, from: first, to: last }, isLong: true });
+    assert.equal((await replay('log', 'again')).sent, 20);
+    await host.waitUntil(() => on('again').length === 3, 'three batches');
+    assert.deepEqual(
+      on('again').flat(),
+      on('log')
+        .flat()
+        .slice(2, 22)
+        .map((it) => ({ ...it, replayed: true })),
+    );
+    await assert.rejects(replay('flat', 'again/{id}'), { code: 'REPLAY_INVALID', remedy: /\$operation/ });
+  });
+
+  test('carry transaction marks, truncates and gaps in their places', needs('postgres', 'mosquitto'), async (t) => {
+    const [server, broker] = await Promise.all([startPostgres(), startMosquitto()]);
+    const shop = await openShop(t, server, broker);
+    t.after(() => Promise.all([server.close(), broker.close()]));
+    const items = tableFile('items', { batchSize: 4, markTransactions: true });
+    const { host } = await shop.group.add({ tables: { items } }).join();
+    await shop.database.query('insert into items select generate_series(1, 6)');
+    await shop.database.query(
+      'begin; insert into items values (7); truncate items; insert into items values (8); commit',
+    );
+    await shop.database.query('drop table items');
+    await host.waitUntil(() => shop.on('items').flat().at(-1)?.error, 'the gap');
+    const heard = shop.on('items').flat();
+    assert.ok(shop.on('items').every((batch) => batch.length <= 4) && shop.on('items').length < heard.length);
+    assert.deepEqual(
+      heard.map((it) => `${it.after?.id ?? it.operation}${it.transactionLast ? '.' : ''}`).join(' '),
+      '1 2 3 4 5 6. 7 truncate 8. error',
+    );
   });
 
   test('are refused with what cannot be an element', () => {

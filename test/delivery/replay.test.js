@@ -80,7 +80,7 @@ describe('replay', { concurrency: 2 }, () => {
       [{ topic: 'again/#' }, 'CONFIG_INVALID_TOPIC'],
       [{ topic: 'again/{nope}' }, 'FIELD_UNKNOWN'],
       [{ topic: '' }, 'REPLAY_INVALID'],
-      [{ name: 'lug' }, 'REPLAY_INVALID'],
+      [{ name: 'lug' }, 'FILE_NOT_RUNNING'],
       [{ from: ids[2], to: ids[1] }, 'REPLAY_INVALID'],
       [{ from: from - 60_000 }, 'CHANGES_NOT_KEPT', /every change since 2/],
       [{ from: '0'.repeat(38) }, 'CHANGES_NOT_KEPT'],
