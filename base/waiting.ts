@@ -5,6 +5,9 @@ const FIRST_WAIT_MS = 50;
 /** A timer that is set for longer fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** After this long without a word from a host, a server ends its connection, and so its lock. */
+export const LOCK_TIMEOUT_MS = 20_000;
+
 /** The pause before another try: doubling from 50 ms up to `maxMs`. `failures` counts from 1. */
 export function backoffMs(failures: number, maxMs: number): number {
   return Math.min(maxMs, FIRST_WAIT_MS * 2 ** Math.min(failures - 1, 30));

@@ -5,6 +5,9 @@ import { explainFailure } from './explain-failure.js';
 
 const SILENCE_MS = 20_000;
 
+/** A proxy for queries gives its clients connection ids of its own. */
+export const isPooled = ({ threadId }: Connection, idAtServer: unknown) => Number(idAtServer) % 2 ** 32 !== threadId;
+
 /** An ordinary connection, opened on use and again after it breaks. No call on it can hang. */
 export class SqlConnection {
   readonly #dialer: Dialer;

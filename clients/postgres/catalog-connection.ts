@@ -8,6 +8,9 @@ import { sessionSetup } from './session-setup.js';
 const STATEMENT_TIMEOUT_MS = 12_000;
 const ANSWER_GRACE_MS = 3000;
 
+/** A pooler gives its clients process ids of its own. */
+export const isPooled = (client: pg.Client, pidAtServer: unknown) => pidAtServer !== Reflect.get(client, 'processID');
+
 export interface ConnectionOptions {
   /** For each statement. */
   readonly timeoutMs: number;
@@ -63,11 +66,10 @@ export class CatalogConnection {
     });
   }
 
-  /** A pooler gives its clients process ids of its own. */
   isPooled(): Promise<boolean> {
     return this.#run(async (client) => {
       const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
-      return rows[0]?.pid !== (client as pg.Client & { processID: number }).processID;
+      return isPooled(client, rows[0]?.pid);
     });
   }
 

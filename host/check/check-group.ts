@@ -1,9 +1,9 @@
 import type { NotifyError } from '../../base/notify-error.js';
+import { LOCK_TIMEOUT_MS } from '../../base/waiting.js';
 import type { CheckClient } from '../../notifier/check/check-client.js';
 import type { DatabaseConfig } from '../../plugin/connection.js';
 import type { SetupPlan, SourcePlugin } from '../../plugin/source.js';
 import { awaitsHost } from '../group/lead-folder.js';
-import { LOCK_TIMEOUT_MS } from '../group/lease.js';
 import { readLead } from '../group/record.js';
 
 export interface GroupCheck extends SetupPlan {

@@ -3,10 +3,10 @@
 
 import { errorFields, type Log, Problem } from '../../base/log.js';
 import { explain, NotifyError } from '../../base/notify-error.js';
-import { closeQuietly, keepTrying, pause, unlessAborted } from '../../base/waiting.js';
+import { closeQuietly, keepTrying, LOCK_TIMEOUT_MS, pause, unlessAborted } from '../../base/waiting.js';
 import type { GroupSession } from '../../plugin/group.js';
-import { chooseStart, findSeed, leadFolder, leaveToGroup, removeFolder } from './lead-folder.js';
-import { Lease, LOCK_TIMEOUT_MS } from './lease.js';
+import { chooseStart, findSeed, leadFolder, leaveToGroup, otherPast, removeFolder } from './lead-folder.js';
+import { Lease } from './lease.js';
 import { LEAD, readLead } from './record.js';
 import { type Constituency, Term, THIS_HOST } from './term.js';
 
@@ -137,10 +137,12 @@ export class Candidate {
   async #awaitLock(session: GroupSession, ask: Ask, signal: AbortSignal): Promise<boolean> {
     let offered: number | undefined;
     let deferredAtMs = Infinity;
+    let losesSeed = false;
     for (let polls = 0; ; polls++, await pause(POLL_MS, signal)) {
       if (polls % POLLS_PER_LOOK === 0) {
-        const { lead } = await ask(() => this.#look(session));
+        const { lead, start } = await ask(() => this.#look(session));
         if (!this.isInUse) return false;
+        losesSeed = start === 'gap';
         this.leader = lead?.host;
       }
       const load = this.of.load();
@@ -153,6 +155,8 @@ export class Candidate {
         deferredAtMs = Math.min(deferredAtMs, performance.now());
         continue;
       }
+      // Only a leader can tell subscribers of the gap.
+      if (losesSeed) throw otherPast();
       deferredAtMs = Infinity;
       if (offered === undefined && (await ask(() => session.tryLock(waitingWith(load))))) offered = load;
       if (!this.isWaiting) {
@@ -179,12 +183,12 @@ export class Candidate {
     const seed = this.#seed;
     const start = chooseStart({ lead, owner, folderId: context.state.id, seed, takeOver: this.#takeOver });
     if (start === 'record' && !lead?.isSeeding) leaveToGroup(context.state, group, seed);
-    return { lead, seed: start === 'seed' ? seed : undefined };
+    return { lead, start, seed: start === 'seed' ? seed : undefined };
   }
 
   async #lead(session: GroupSession, ask: Ask, over: AbortController, isHeld: () => boolean): Promise<void> {
     const { context, group } = this.of;
-    const { lead: before, seed } = await ask(() => this.#look(session));
+    const { lead: before, start, seed } = await ask(() => this.#look(session));
     const resign = new AbortController();
     this.#resign = resign;
     if (this.#stopping.signal.aborted) return;
@@ -201,7 +205,9 @@ export class Candidate {
     const fail = (error: unknown) => over.abort(error);
     beat().catch(fail);
     const confirm = () => ask(() => session.ping()).catch(fail);
-    const term = await Term.begin(this.of, { session, before, seed, takeOver: this.#takeOver, over, isHeld, confirm });
+    const owesGap = start === 'gap' || before?.owesGap || (before?.isSeeding && !seed) || undefined;
+    const election = { session, before, seed, owesGap, takeOver: this.#takeOver, over, isHeld, confirm };
+    const term = await Term.begin(this.of, election);
     this.term = term;
     this.leader = THIS_HOST;
     this.isWaiting = this.#takeOver = false;

@@ -1,8 +1,7 @@
 import { NotifyError } from '../../base/notify-error.js';
-import { closeQuietly } from '../../base/waiting.js';
+import { closeQuietly, LOCK_TIMEOUT_MS } from '../../base/waiting.js';
 import type { Settings } from '../../plugin/connector.js';
 import type { GroupSupport } from '../../plugin/group.js';
-import { LOCK_TIMEOUT_MS } from './lease.js';
 import { LEAD, readLead } from './record.js';
 
 export interface DetachedGroup {

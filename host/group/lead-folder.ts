@@ -34,22 +34,27 @@ export interface Situation {
   readonly takeOver: boolean;
 }
 
+/** With `gap` it begins from the record, and gives up what only this host's folder has. */
+type Start = 'seed' | 'record' | 'gap' | 'nothing';
+
 /** What a term would begin from. Throws if that would lose changes, unless the host is to take over. No I/O. */
-export function chooseStart({ lead, owner, folderId, seed, takeOver }: Situation): 'seed' | 'record' | 'nothing' {
+export function chooseStart({ lead, owner, folderId, seed, takeOver }: Situation): Start {
   const isOurs = lead?.owner === folderId;
   if (seed && (lead ? lead.isSeeding && isOurs : !owner || owner === folderId || takeOver)) return 'seed';
-  if (takeOver) return lead ? 'record' : 'nothing';
-  if (lead?.isSeeding || (!lead && owner)) throw awaitsHost(lead, owner);
-  if (lead && seed && !(isOurs && lead.seed === seed.position)) {
-    throw new NotifyError({
-      code: 'GROUP_OTHER_PAST',
-      message:
-        "This state folder has captured the database by itself, and the group's record does not follow from that",
-      remedy:
-        'To go on from this folder, stop the group, delete its record as docs/failover.md says, and start this host first. To give up what only the folder has, run with --take-over.',
-    });
-  }
-  return lead ? 'record' : 'nothing';
+  if (!takeOver && (lead?.isSeeding || (!lead && owner))) throw awaitsHost(lead, owner);
+  if (!lead) return 'nothing';
+  if (!seed || (isOurs && lead.seed === seed.position)) return 'record';
+  if (takeOver) return 'gap';
+  throw otherPast();
+}
+
+export function otherPast(): NotifyError {
+  return new NotifyError({
+    code: 'GROUP_OTHER_PAST',
+    message: "This state folder has captured the database by itself, and the group's record does not follow from that",
+    remedy:
+      "Stop the group's other hosts. To go on from this folder, delete the record as docs/failover.md says, and start this host first. To give up what only the folder has, run it with --take-over, which reports a gap.",
+  });
 }
 
 export function awaitsHost(lead: LeadItem | undefined, owner: string | undefined): NotifyError {

@@ -1,7 +1,7 @@
-/** After this long without a word from a host, the server ends its connection, and so its lock. */
-export const LOCK_TIMEOUT_MS = 20_000;
+import { LOCK_TIMEOUT_MS } from '../../base/waiting.js';
+
 /** The rest is for what is on its way, and for clocks that differ in rate. */
-const LEASE_MS = 17_000;
+const LEASE_MS = LOCK_TIMEOUT_MS - 3000;
 
 /**
  * Says whether the server can have ended a connection for its silence. It counts from when the last answered call was

@@ -30,6 +30,8 @@ export interface LeadItem {
   readonly seed?: string | undefined;
   /** Whether that folder still has changes that the database has forgotten. */
   readonly isSeeding?: boolean | undefined;
+  /** Until every broker and job has had the gap for a folder that was given up, each leader begins with it. */
+  readonly owesGap?: true | undefined;
 }
 
 export const leadItem = (item: Omit<LeadItem, 'format' | 'stateFormat'>): string =>

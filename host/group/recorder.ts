@@ -46,6 +46,8 @@ export class Recorder {
   readonly #items = new Map<string, Items>();
   readonly #dirty = new Set(['source', ...Object.keys(COPIED)]);
   readonly #scope: string;
+  /** Where the gap is that the term may owe. */
+  readonly #firstChange: number;
   #written: Items;
   #memory = new Map<string, string>();
   #recorded: Mark;
@@ -57,6 +59,7 @@ export class Recorder {
     const { db } = context.state;
     this.#context = context;
     this.#written = context.items;
+    this.#firstChange = context.journal.head;
     this.#scope = `source ${context.journal.id}`;
     this.isSeeding = context.lead.isSeeding === true;
     db.function('touch', (part) => void this.#dirty.add(String(part)));
@@ -117,7 +120,8 @@ export class Recorder {
     }
     this.#items.set('sources', itemsOf('sources', ['id'], [mark.row]));
     const items = new Map([...this.#items.values()].flatMap((each) => [...each]));
-    items.set(LEAD, leadItem({ ...lead, isSeeding: isSeeding || undefined }));
+    const owesGap = mark.head > this.#firstChange ? undefined : lead.owesGap;
+    items.set(LEAD, leadItem({ ...lead, isSeeding: isSeeding || undefined, owesGap }));
     const changes = new Map<string, string | undefined>(
       [...items].filter(([it, now]) => this.#written.get(it) !== now),
     );

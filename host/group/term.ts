@@ -31,7 +31,7 @@ const [DRAIN_MS, DRAIN_POLL_MS] = [2000, 50];
 
 const BACKLOG_LOST = {
   code: 'GROUP_BACKLOG_LOST',
-  message: 'The database was taken over before the host that began the group had delivered its backlog',
+  message: 'The database was taken over, which gave up the changes that only one state folder had',
   remedy: 'Subscribers that keep a copy of the rows should read them again.',
 };
 
@@ -54,6 +54,7 @@ export interface Election {
   readonly before: LeadItem | undefined;
   /** Present if the term begins from it. */
   readonly seed: Seed | undefined;
+  readonly owesGap: true | undefined;
   readonly takeOver: boolean;
   /** Aborts when the lead is lost. Aborting it gives the lead up. */
   readonly over: AbortController;
@@ -74,7 +75,7 @@ export class Term implements Leadership {
 
   /** The term's number and the journal's epoch are in the record before there is a host. */
   static async begin(of: Constituency, election: Election): Promise<Term> {
-    const { session, before, seed, over, isHeld, confirm } = election;
+    const { session, before, seed, owesGap, over, isHeld, confirm } = election;
     const { name } = of.database;
     const ask = <T>(call: Promise<T>) => unlessAborted(over.signal, call);
     await ask(session.prepare());
@@ -92,7 +93,14 @@ export class Term implements Leadership {
       const { journal } = journals.claim(of.identity, name, new Set());
       const [owner, isSeeding] = [state.id, seed !== undefined];
       const lead = { owner, term: number, turn, host: THIS_HOST, seed: seed?.position ?? before?.seed, isSeeding };
-      const recorder = new Recorder({ state, journal, session, support: of.support, lead, items });
+      const recorder = new Recorder({
+        state,
+        journal,
+        session,
+        support: of.support,
+        lead: { ...lead, owesGap },
+        items,
+      });
       await ask(recorder.record());
       if (before && (await ask(session.owner?.() ?? Promise.resolve(owner))) === owner)
         await ask(session.endReader?.() ?? Promise.resolve());
@@ -169,7 +177,7 @@ export class Term implements Leadership {
 
   #run(of: Constituency, state: StateStore, journals: Journals, journal: Journal): void {
     const { context: outer, connections: shared } = of;
-    const { before, seed, takeOver } = this.#election;
+    const { owesGap, takeOver } = this.#election;
     const source = this.#led(of.plugin, state);
     const gaps = new GapLog(state, outer.log);
     const context = {
@@ -198,7 +206,7 @@ export class Term implements Leadership {
     };
     this.#host = new Host(context, connections, of.snapshot(), (services) => of.extend(services, this.newcomers));
     this.recorder.parts = this.#host.parts;
-    if (!before?.isSeeding || seed || !journal.position) return;
+    if (!owesGap || !journal.position) return;
     const gap = () => gaps.report(new NotifyError(BACKLOG_LOST), { database: journal.name });
     const sink = new JournalSink(journal, { stored: () => true, async room() {}, gap }, new AbortController());
     // Commit positions go on, so this keeps the gap from beginning an epoch.

@@ -5,6 +5,7 @@ import { OneAtATime } from '../../base/one-at-a-time.js';
 import type { ConnectionSettings } from '../../clients/database-login.js';
 import { Dialer, type Link } from '../../clients/mysql/dialer.js';
 import { errnoOf, explainFailure, NO_SUCH_TABLE } from '../../clients/mysql/explain-failure.js';
+import { isPooled } from '../../clients/mysql/sql-connection.js';
 import type { Settings } from '../../plugin/connector.js';
 import type { GroupContext, GroupSession } from '../../plugin/group.js';
 import type { SetupPlan } from '../../plugin/source.js';
@@ -53,10 +54,9 @@ export class MysqlGroupSession implements GroupSession {
     await this.#query('DO RELEASE_LOCK(?)', [this.#lockName(name)]);
   }
 
-  /** A proxy gives its clients connection ids of its own. */
   async ping(): Promise<void> {
     const [row] = await this.#query("SELECT @@read_only IN ('0', 'OFF') AS isWritable, connection_id() AS id");
-    if (Number(row?.id) % 2 ** 32 !== this.#link.connection.threadId) {
+    if (isPooled(this.#link.connection, row?.id)) {
       throw new NotifyError({
         code: 'GROUP_POOLER',
         message: 'The connection to MySQL goes through a proxy for queries, where a lock would not end with its host',

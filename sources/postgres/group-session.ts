@@ -6,6 +6,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type pg from 'pg';
 import { NotifyError } from '../../base/notify-error.js';
 import { OneAtATime } from '../../base/one-at-a-time.js';
+import { isPooled } from '../../clients/postgres/catalog-connection.js';
 import { Dialer } from '../../clients/postgres/dialer.js';
 import { explainFailure, sqlStateOf, standby } from '../../clients/postgres/explain-failure.js';
 import { quoteName, quoteText } from '../../clients/postgres/quote.js';
@@ -74,13 +75,12 @@ export class PostgresGroupSession implements GroupSession {
     await this.#query(`SELECT pg_advisory_unlock(${this.#lockId(name)})`);
   }
 
-  /** A pooler gives its clients process ids of its own. */
   async ping(): Promise<void> {
     const [row] = await this.#query(`SELECT pg_backend_pid() AS pid, pg_is_in_recovery() AS "isStandby",
       current_setting('synchronized_standby_slots', true) <> '' AS waits`);
     if (row?.isStandby) throw standby();
     this.#waitsForStandbys = row?.waits === true;
-    if (row?.pid === (this.#client as pg.Client & { processID: number }).processID) return;
+    if (!isPooled(this.#client, row?.pid)) return;
     throw new NotifyError({
       code: 'GROUP_POOLER',
       message: 'The connection to PostgreSQL goes through a pooler, where a lock would not end with its host',

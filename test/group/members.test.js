@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { askHost } from '../../dist/host/control/ask-host.js';
+import { forwardCommand } from '../../dist/host/group/forward-command.js';
 import { chooseStart, openFromRecord, openFromSeed } from '../../dist/host/group/lead-folder.js';
 import { Lease } from '../../dist/host/group/lease.js';
 import { itemsOf } from '../../dist/host/group/record.js';
@@ -79,10 +80,23 @@ test('a term begins only from what loses nothing', () => {
     [{ lead: { owner: 'me', seed: 'p' }, seed }, 'record'],
     [{ lead: { owner: 'me', seed: 'older' }, seed }, 'GROUP_OTHER_PAST'],
     [{ lead: { owner: 'other' }, seed }, 'GROUP_OTHER_PAST'],
+    [{ lead: { owner: 'other' }, seed, takeOver: true }, 'gap'],
+    [{ lead: { owner: 'me', seed: 'p' }, seed, takeOver: true }, 'record'],
   ]) {
     const choose = () => chooseStart({ folderId: 'me', ...situation });
     if (wanted.startsWith('GROUP')) assert.throws(choose, { code: wanted });
     else assert.equal(choose(), wanted);
+  }
+});
+
+test("a term's own error is not taken for a sign that another host has the entry", async () => {
+  const elsewhere = { of: { database: { name: 'other' } } };
+  for (const [code, wanted] of [
+    ['FIELD_UNKNOWN', 'FIELD_UNKNOWN'],
+    ['FILE_NOT_RUNNING', 'GROUP_NOT_LEADER'],
+  ]) {
+    const here = { term: { command: () => Promise.reject({ code, message: '' }) } };
+    await assert.rejects(forwardCommand({ command: 'replay' }, [here, elsewhere]), { code: wanted });
   }
 });
 

@@ -9,6 +9,7 @@ import { startMysql } from '../support/mysql.js';
 import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
 import { startProxy } from '../support/proxy.js';
+import { range } from '../support/shop.js';
 import { databaseStatus, openShop, tableFile } from './rig.js';
 
 const JOB = {
@@ -251,6 +252,47 @@ describe('a group on PostgreSQL', { ...needs('postgres', 'mosquitto'), concurren
       assert.deepEqual(rows, [2, 3]);
     });
   }
+
+  test('gives up a folder with another past only with a gap, which outlasts its leader', async (t) => {
+    const shop = await open(t);
+    const { config, copied } = await withJob(shop, {});
+    const [old, founder] = [shop.group.add(config), shop.group.add(config)];
+    old.writeTable('items', tableFile('items', { batchSize: 10 }));
+    founder.writeTable('items', tableFile('items', { batchSize: 10 }));
+    old.writeConnections(config.connections);
+    await shop.proxy.refuse();
+    await old.join();
+    await shop.insert(1);
+    await copied(old, 1);
+    await old.host.stop();
+    old.writeConnections(old.connections);
+    await shop.proxy.accept();
+    await founder.join({ args: ['--take-over'] });
+    await shop.insert(2);
+    const heard = () =>
+      shop
+        .on('items')
+        .flat()
+        .map(({ after, error }) => error?.code ?? after.id);
+    await founder.host.waitUntil(() => heard().includes(2));
+    const from = heard().length;
+
+    await old.join({ args: ['--take-over'] });
+    await old.host.waitForLog(/GROUP_OTHER_PAST/);
+    await databaseStatus(founder, isSettled);
+    await shop.proxy.refuse();
+    await founder.host.stop();
+    await old.host.waitForLog(/CHANGES_GAP/);
+    await shop.database.query('insert into items select generate_series(3, 25)');
+    await copied(old, 25);
+    await old.wipe();
+    await shop.proxy.accept();
+    await founder.join();
+    await founder.host.waitUntil(() => heard().includes(25));
+    assert.deepEqual(heard().slice(from), ['GROUP_BACKLOG_LOST', ...range(3, 25)]);
+    const owing = `select from ${shop.recordTable} where value like '%owesGap%'`;
+    await founder.host.waitUntil(async () => (await shop.database.query(owing)).length === 0);
+  });
 
   test('hands over a database whose leader alone cannot reach the broker', needsFull('chromium'), async (t) => {
     const shop = await open(t);

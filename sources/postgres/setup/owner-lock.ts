@@ -1,9 +1,8 @@
+import { LOCK_TIMEOUT_MS } from '../../../base/waiting.js';
 import type { CatalogConnection } from '../../../clients/postgres/catalog-connection.js';
 import { sqlStateOf } from '../../../clients/postgres/explain-failure.js';
 import type { OwnerLock } from '../../../plugin/source.js';
 
-/** The server ends the connection, and so the lock, of a host that is frozen or cut off for this long. */
-const IDLE_TIMEOUT = '20s';
 const INSUFFICIENT_PRIVILEGE = '42501';
 
 const HOLDERS = `FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
@@ -18,7 +17,7 @@ export async function lockOwner(catalog: CatalogConnection, lock: OwnerLock): Pr
   const [owner, copy] = [lock.owner, lock.copy].map((hex) => String(BigInt(`0x${hex}`)));
   const take = async (key: unknown) => {
     const sql = `SELECT pg_try_advisory_lock($1) AS "isTaken", set_config('idle_session_timeout', $2, false)`;
-    return (await catalog.query<{ isTaken: boolean }>(sql, [key, IDLE_TIMEOUT]))[0]?.isTaken;
+    return (await catalog.query<{ isTaken: boolean }>(sql, [key, String(LOCK_TIMEOUT_MS)]))[0]?.isTaken;
   };
   try {
     if (await catalog.isPooled()) return undefined;
