@@ -5,7 +5,7 @@ import { groupBy } from '../base/group-by.js';
 import { filtersOf, parseTopic } from '../notifier/config/parse-topic.js';
 import type { EntryConfig } from '../notifier/config/types.js';
 import { Backlog } from '../notifier/delivery/backlog.js';
-import { type BeforeConnect, BrokerLink, DISCARD_SESSION } from '../notifier/delivery/broker-link.js';
+import { BrokerLink, DISCARD_SESSION, type LinkGuard } from '../notifier/delivery/broker-link.js';
 import { brokerDigest } from '../notifier/delivery/entry-digest.js';
 import { Outbox } from '../notifier/delivery/outbox.js';
 import type { Route } from '../notifier/delivery/route.js';
@@ -21,14 +21,14 @@ import { BROKER_FOLDER } from './state/layout.js';
  */
 export class Brokers {
   readonly #context: HostContext;
-  readonly #beforeConnect: BeforeConnect;
+  readonly #guard: LinkGuard;
   readonly #backlogs = new Map<string, Backlog>();
   readonly #links = new Map<string, BrokerLink>();
   readonly #stopped = new Map<string, Promise<void>>();
   #entryTopics = new Map<string, readonly string[]>();
 
-  constructor(context: HostContext, routes: readonly Route[], beforeConnect: BeforeConnect) {
-    this.#beforeConnect = beforeConnect;
+  constructor(context: HostContext, routes: readonly Route[], guard: LinkGuard) {
+    this.#guard = guard;
     this.#context = context;
     for (const name of Outbox.brokers(context.state)) {
       this.#open(name, routesOf(name, routes));
@@ -105,7 +105,7 @@ export class Brokers {
         lead: state.lead,
       };
       const previous = this.#stopped.get(name) ?? Promise.resolve();
-      const target = { config, plugin, context, beforeConnect: this.#beforeConnect };
+      const target = { config, plugin, context, guard: this.#guard };
       this.#links.set(name, new BrokerLink(target, this.backlogOf(name), previous));
     }
   }

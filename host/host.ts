@@ -70,11 +70,11 @@ export class Host {
     this.#snapshot = snapshot;
     this.#limits = new JournalLimits(context, connections.config.journal);
     const registry = new RouteRegistry(context.state, context.leadership?.newcomers);
-    const brokers = new Brokers(context, registry.routes, (signal) => this.#copies.afterFreeze(signal));
     this.#copies = new CopyGuard(context.state, {
       captures: () => this.#parts.databases.all,
       changed: (error) => this.#copyChanged(error),
     });
+    const brokers = new Brokers(context, registry.routes, this.#copies);
     const databases = new Databases(context, {
       lock: (...args) => this.#copies.lock(...args),
       stored: (journal) => {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { NotifyError } from '../../base/notify-error.js';
-import { pause, unlessAborted } from '../../base/waiting.js';
+import { LOCK_TIMEOUT_MS, pause, unlessAborted } from '../../base/waiting.js';
 import type { SourceSession } from '../../plugin/source.js';
 import type { Journal } from '../journal/journal.js';
 import type { TableReaders } from '../readers/table-readers.js';
@@ -13,8 +13,7 @@ const POLL_MS = 500;
 /** Longer than a capture's longest pause, so that the copy which was running gets its lock back after an outage. */
 const GRACE_MS = 4000;
 const RENEW_MS = 5000;
-/** A database ends the lock of a host that is silent for 20 seconds. */
-const FROZEN_MS = 15_000;
+const FROZEN_MS = LOCK_TIMEOUT_MS - RENEW_MS;
 /** A database that takes longer to answer at the start counts as down. */
 const VERDICT_MS = 3000;
 const VERDICT_POLL_MS = 10;
@@ -117,6 +116,17 @@ export class CopyGuard {
     this.#noteAwake();
     const waitMs = this.#doubtUntilMs - performance.now();
     if (waitMs > 0) await pause(waitMs, signal);
+  }
+
+  /**
+   * A host that has lost a lock and now reaches a broker may have been cut off, and not its database. So that gets the
+   * time to say who has the lock. If it stays silent it counts as down, and the backlog goes out.
+   */
+  async beforeSending(signal: AbortSignal): Promise<void> {
+    const untilMs = performance.now() + GRACE_MS;
+    const hasLost = ({ journal }: Capture) => this.#sessions.get(journal)?.signal.aborted;
+    const isInDoubt = () => performance.now() < untilMs && this.#listener.captures().some(hasLost);
+    while (!signal.aborted && (this.error || isInDoubt())) await pause(VERDICT_POLL_MS, signal);
   }
 
   #noteAwake(): void {

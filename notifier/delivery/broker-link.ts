@@ -33,8 +33,11 @@ const LAST_TYPE = 'host.type';
 /** In a broker's memory: the term of the last leader to connect. The next has none of its unfinished messages. */
 const LAST_TERM = 'host.term';
 
-/** Resolves when the host may connect, or `signal` aborts. */
-export type BeforeConnect = (signal: AbortSignal) => Promise<void>;
+/** They resolve when the host may connect, and when it may use a new connection, or else when `signal` aborts. */
+export interface LinkGuard {
+  afterFreeze(signal: AbortSignal): Promise<void>;
+  beforeSending(signal: AbortSignal): Promise<void>;
+}
 
 /** Keeps a connection to one broker, and the backlog moving over it. */
 export class BrokerLink {
@@ -60,7 +63,7 @@ export class BrokerLink {
 
   /** Starts once `previous`, the link that it replaces, has stopped. */
   constructor(
-    target: { config: BrokerConfig; plugin: PublisherPlugin; context: PublisherContext; beforeConnect: BeforeConnect },
+    target: { config: BrokerConfig; plugin: PublisherPlugin; context: PublisherContext; guard: LinkGuard },
     backlog: Backlog,
     previous: Promise<unknown>,
   ) {
@@ -82,7 +85,7 @@ export class BrokerLink {
     this.tried = new Promise((resolve) => {
       this.#markTried = resolve;
     });
-    this.#running = previous.then(() => this.#run(target.beforeConnect));
+    this.#running = previous.then(() => this.#run(target.guard));
   }
 
   get connected(): boolean {
@@ -130,7 +133,7 @@ export class BrokerLink {
     return !this.#stopping.signal.aborted;
   };
 
-  async #run(beforeConnect: BeforeConnect): Promise<void> {
+  async #run(guard: LinkGuard): Promise<void> {
     const { signal } = this.#stopping;
     this.#backlog.maker.makesIds = this.#plugin.wantsIds === true;
     const pace = new Pace(this.config.maxMessagesPerSecond);
@@ -143,11 +146,11 @@ export class BrokerLink {
       mayPublish: this.#mayPublish,
     };
     await keepTrying(signal, this.config.reconnectFrequencySeconds * 1000, async (over) => {
-      await beforeConnect(signal);
+      await guard.afterFreeze(signal);
       if (signal.aborted) return false;
       const sender = new Sender(parts, over);
       const startedMs = performance.now();
-      await this.#serve(sender, over);
+      await this.#serve(sender, over, guard);
       if (this.#mayPublish()) this.problem.report(this.#explain(over.signal.reason));
       this.#markTried();
       return sender.hasDelivered || performance.now() - startedMs > CONNECT_DEADLINE_MS * 2;
@@ -157,7 +160,7 @@ export class BrokerLink {
   }
 
   /** One connection, from the attempt to its end. */
-  async #serve(sender: Sender, over: AbortController): Promise<void> {
+  async #serve(sender: Sender, over: AbortController, guard: LinkGuard): Promise<void> {
     const { memory, log, lead } = this.#context;
     let connection: Connection | undefined;
     let missedAnswer = true;
@@ -180,11 +183,17 @@ export class BrokerLink {
       }
       // After a power cut, a broker on this machine has gone back to its last save.
       const wentBack = memory.get(DISCARD_SESSION) !== undefined;
+      sender.isPaused = true;
       sender.start(connection, wentBack && lead !== undefined);
       // A message may be refused every 30 seconds for days, which must not have the tables read each time.
       if ((!connection.resumed && !freesIds) || missedAnswer) this.#backlog.refill(this.#backlog.views, wentBack);
       memory.set(CONNECTING, undefined);
       memory.set(DISCARD_SESSION, undefined);
+      // Only now, since the answer that there was no session must be acted on at once.
+      await guard.beforeSending(over.signal);
+      over.signal.throwIfAborted();
+      sender.isPaused = false;
+      sender.wake();
       this.#sender = sender;
       this.features = connection.limits;
       this.problem.clear();

@@ -28,6 +28,8 @@ export class Sender implements ConnectionEvents {
   hasDelivered = false;
   /** Whether a QoS 2 message was given up while the broker might hold its packet id. */
   abandonedId = false;
+  /** Nothing is sent meanwhile. */
+  isPaused = false;
   readonly #plugin: PublisherPlugin;
   readonly #backlog: Backlog;
   readonly #poison: PoisonDetector;
@@ -135,7 +137,7 @@ export class Sender implements ConnectionEvents {
     this.#woken = false;
     this.#views.takeSamples();
     const connection = this.#connection;
-    if (connection) this.#guard(() => this.#work(connection));
+    if (connection && !this.isPaused) this.#guard(() => this.#work(connection));
   };
 
   #work(connection: Connection): void {

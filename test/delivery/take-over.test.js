@@ -4,6 +4,7 @@ import { after, before, describe, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CopyGuard } from '../../dist/notifier/capture/copy-guard.js';
 import { mysqlSource } from '../../dist/sources/mysql/index.js';
+import { lockOwner as lockMysqlOwner } from '../../dist/sources/mysql/owner-lock.js';
 import { postgresSource } from '../../dist/sources/postgres/index.js';
 import { lockOwner } from '../../dist/sources/postgres/setup/owner-lock.js';
 import { COPY, copyJob, createSite, expectRows, gapsOf, ITEMS } from '../loaders/notifier/databases.js';
@@ -13,6 +14,7 @@ import { startMosquitto } from '../support/mosquitto.js';
 import { startMysql } from '../support/mysql.js';
 import { startPostgres } from '../support/postgres.js';
 import { needs } from '../support/programs.js';
+import { startProxy } from '../support/proxy.js';
 import { idsOn, range } from '../support/shop.js';
 import { subscribe } from '../support/subscriber.js';
 
@@ -150,6 +152,50 @@ describe('a state folder that is lost or copied', {
     assert.deepEqual(ids(), ['MYSQL_TAKEN_OVER', 2]);
   });
 
+  test('a host that was cut off sends its backlog only if no copy has its lock', async (t) => {
+    const { site, add, ids, copied } = await setUp(t, 'postgres', 'cut-off');
+    const [toDatabase, toBroker] = await Promise.all(
+      [servers.postgres, servers.broker].map(({ port }) => startProxy(port)),
+    );
+    const twin = createProject({ connections: site.connections });
+    t.after(() => Promise.all([twin, toDatabase, toBroker].map((it) => it.close())));
+    const { databases, brokers } = site.connections;
+    site.writeConnections({
+      databases: databases.map((it) => (it.url ? { ...it, url: toDatabase.route(it.url) } : it)),
+      brokers: [{ ...brokers[0], url: toBroker.route(brokers[0].url), reconnectFrequencySeconds: 0.1 }],
+    });
+    await (await site.start().ready()).stop();
+    for (const name of ['stateDir', 'configDir']) cpSync(site[name], twin[name], { recursive: true });
+    twin.writeConnections(site.connections);
+    const first = await site.start().ready();
+    const cutOffWith = async (id) => {
+      await toBroker.refuse();
+      await add(id);
+      await copied(first, id);
+      const from = first.logs.length;
+      await toDatabase.refuse();
+      await first.waitForLog('database unavailable', { from });
+    };
+
+    await cutOffWith(1);
+    await toBroker.accept();
+    await first.waitUntil(() => ids().includes(1), 'the backlog, while the database is away');
+    await toDatabase.accept();
+
+    await cutOffWith(2);
+    const second = await twin.start().ready();
+    await add(3);
+    await second.waitUntil(() => ids().includes(3), 'the row of the copy');
+    const { downBytes } = toBroker.stats;
+    await toBroker.accept();
+    await first.waitUntil(() => toBroker.stats.downBytes > downBytes, 'a connection to the broker');
+    await toDatabase.accept();
+    await first.waitForLog(/STATE_COPY_RUNNING/);
+    await add(4);
+    await second.waitUntil(() => ids().includes(4), 'the last row');
+    assert.deepEqual(ids().slice(ids().indexOf(3)), [3, 4]);
+  });
+
   test('a host that wakes from a freeze gives its databases time before it connects to a broker', async (t) => {
     const state = { id: 'one', folder: '.', memory: () => new Map() };
     const guard = new CopyGuard(state, { captures: () => [] });
@@ -167,6 +213,8 @@ describe('a state folder that is lost or copied', {
   test("no lock is taken through a pooler, whose process ids are not the server's", async () => {
     const catalog = { isPooled: async () => true, query: assert.fail };
     assert.equal(await lockOwner(catalog, { owner: 'a', copy: 'b', mayTake: true }), undefined);
+    const server = { value: async () => '7', sql: { run: (work) => work({ threadId: 8 }), query: assert.fail } };
+    assert.equal(await lockMysqlOwner(server, { owner: 'a', copy: 'b', mayTake: true }), undefined);
   });
 
   for (const plugin of [postgresSource, mysqlSource]) {
