@@ -45,6 +45,7 @@ export type * from './group.js';
 export type * from './input.js';
 export * from './job-clock.js';
 export type * from './lead.js';
+export { movedIds } from './moved-columns.js';
 export * from './plugin-definition.js';
 export type * from './publisher.js';
 export * from './row-set.js';

@@ -6,7 +6,7 @@ import { type Column, columnId, type TableShape } from '../../plugin/table.js';
 import type { Field } from '../../plugin/values.js';
 import type { Field as TableField } from '../messages/template.js';
 import { includedFieldsOf } from '../routes/fit-entry.js';
-import { type Meaning, wasAddedAs } from '../routes/meaning.js';
+import { isInDoubt, type Meaning, wasAddedAs } from '../routes/meaning.js';
 import type { ChangesSource } from './changes-source.js';
 import { fieldOf } from './field-of.js';
 
@@ -38,6 +38,8 @@ export function nameFields(source: ChangesSource, included: readonly TableField[
     });
 
   for (const column of present) {
+    // A job that takes every column as it is called has none to keep out.
+    if (takesAll && isInDoubt(column) && !mentions(source, column.name)) continue;
     const meant = known.find(({ name, id }) => name === column.name && id !== columnId(column));
     if (meant && (isPresent(meant.id) || !wasAddedAs(column, meant.name)))
       throw stop(`Another field has taken the name ${JSON.stringify(meant.name)}`);

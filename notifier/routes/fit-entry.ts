@@ -9,7 +9,7 @@ import type { Origin } from '../messages/message-template.js';
 import type { Field } from '../messages/template.js';
 import { isExcluded, maskOf } from './fit-hidden.js';
 import { constantOf, variableOf } from './fit-topic.js';
-import { follow, type Meaning, meantBy, wasAddedAs } from './meaning.js';
+import { follow, isInDoubt, type Meaning, meantBy, wasAddedAs } from './meaning.js';
 import { View } from './view.js';
 
 type Unavailable = NonNullable<TableShape['unavailable']>[number];
@@ -162,9 +162,12 @@ function findField(
   if (match) {
     const isNew = wasAddedAs(match, match.name) && !meaning.columns.some(({ id }) => id === columnId(match));
     if (isNew || !meantBy(name, meaning)) return match;
+    const cause = isInDoubt(match)
+      ? 'which a migration has put in the place of another field, so it may hold the values of that one'
+      : 'which is gone, and another field has taken its name';
     return new NotifyError({
       code: 'FIELD_REPLACED',
-      message: `"${key}" names ${JSON.stringify(name)}, which is gone, and another field has taken its name`,
+      message: `"${key}" names ${JSON.stringify(name)}, ${cause}`,
       remedy: 'If that field may be published, save the file with any change.',
     });
   }

@@ -47,6 +47,9 @@ export function wasAddedAs(column: Pick<Column, 'id' | 'name'>, name: string): b
   return id === name || id.replace(/#\d+$/, '') === name;
 }
 
+/** Whether only its place says that a column may not be the one that had its name. See `movedIds`. */
+export const isInDoubt = (column: Column): boolean => /#moved(#\d+)?$/.test(columnId(column));
+
 /** The names of the fields that a filter reads, each with a place where it is written. */
 export function namesIn(filter: ParsedFilter | undefined): Map<string, number> {
   const names = new Map<string, number>();

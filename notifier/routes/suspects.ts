@@ -32,10 +32,11 @@ export function findSuspects(entry: EntryConfig, shape: TableShape, meaning: Mea
     JSON.stringify(it),
   );
   const [does, remedy] = hidden ? ['hides', 'Hide'] : ['overwrites', 'Overwrite'];
-  const keepsName = entry.isOfGlob === true || !hidden;
+  const hasMoved = hidden && shape.columns.some((column) => hides(hidden.name, column, meaning));
+  const keepsName = entry.isOfGlob === true || !hidden || hasMoved;
   const error = new NotifyError({
     code: 'FIELD_REPLACED',
-    message: `"${path[0]}" ${does} ${name}, which is gone, and the field ${suspect} may hold its values`,
+    message: `"${path[0]}" ${does} ${name}, which ${hasMoved ? 'has moved' : 'is gone'}, and the field ${suspect} may hold its values`,
     remedy: `${remedy} ${suspect} ${keepsName ? 'too' : 'in its place'} or, if it may be published, ${keepsName ? 'list it in "reviewedFields"' : `remove ${name}`}.`,
     place: entry.locate(path),
   });

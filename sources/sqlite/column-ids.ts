@@ -4,6 +4,7 @@
  */
 
 import { groupBy } from '../../base/group-by.js';
+import { movedIds } from '../../plugin/moved-columns.js';
 import { columnId, newColumnId, type TableShape } from '../../plugin/table.js';
 import type { Installation } from './installation.js';
 import { foldName, objectPrefix } from './layout.js';
@@ -13,6 +14,9 @@ interface Logged {
   /** Its place in the shape. */
   readonly at: number;
   readonly id: string;
+  readonly isText: boolean;
+  /** Whether the trigger is still there to give its present name. */
+  readonly isFollowed: boolean;
   readonly isRenamed: boolean;
   readonly presentName: string;
 }
@@ -28,19 +32,26 @@ function loggedColumns({ tables, shapes, find }: Installation, table: string): M
   const names = trigger && foldName(trigger.table) === foldName(table) ? newColumnsIn(trigger.sql) : [];
   const logged = (JSON.parse(text) as TableShape).columns.map((column, at) => {
     const presentName = names[at] ?? foldName(column.name);
-    return { at, id: columnId(column), isRenamed: presentName !== foldName(column.name), presentName };
+    const isRenamed = presentName !== foldName(column.name);
+    const isText = column.prefersText === true;
+    return { at, id: columnId(column), isText, isFollowed: names.length > 0, isRenamed, presentName };
   });
   logged.sort((left, right) => Number(left.isRenamed) - Number(right.isRenamed));
   return new Map(groupBy(logged, ({ presentName }) => presentName));
 }
 
-export function withColumnIds<Column extends { readonly name: string }>(
+export function withColumnIds<Column extends { readonly name: string; readonly affinity: string | undefined }>(
   installation: Installation,
   table: string,
   columns: readonly Column[],
 ): (Column & { id?: string })[] {
   const logged = loggedColumns(installation, table);
-  const known = columns.map(({ name }) => logged.get(foldName(name))?.at(-1)?.id);
+  const replaced = [...logged.values()].flat().filter(({ isFollowed }) => !isFollowed);
+  const moved = movedIds(
+    replaced.map(({ id, presentName, isText }) => ({ id, name: presentName, type: isText })),
+    columns.map(({ name, affinity }) => ({ name: foldName(name), type: affinity === 'TEXT' })),
+  );
+  const known = columns.map(({ name }) => moved.get(foldName(name)) ?? logged.get(foldName(name))?.at(-1)?.id);
   const taken = new Set(known.filter((id) => id !== undefined));
   return columns.map((column, at) => {
     const id = known[at] ?? newColumnId(column.name, taken);

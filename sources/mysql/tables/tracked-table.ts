@@ -1,6 +1,7 @@
 // Follows a table's columns through the statements in the log. The server numbers no columns, so a rename is known only
 // from its ALTER. No I/O.
 
+import { movedIds } from '../../../plugin/moved-columns.js';
 import { type Column, columnId, newColumnId, type TableName, type TableShape } from '../../../plugin/table.js';
 import type { Place } from '../position.js';
 import type { ColumnDefinition } from '../rows/columns.js';
@@ -14,6 +15,8 @@ export interface TrackedTable {
   readonly declared: readonly ColumnDefinition[];
   /** Whether only its names are known, since a migration has come after the shape. */
   readonly isOutdated?: boolean | undefined;
+  /** Whether another table has taken its name since the shape. */
+  readonly isReplaced?: boolean | undefined;
   readonly isGone?: boolean | undefined;
   /** What it is called while it is gone. If it comes back, what was done to it meanwhile counts. */
   readonly alias?: TableName | undefined;
@@ -41,11 +44,12 @@ export const sameTable = (a: TableName, b: TableName | undefined): boolean =>
 /** What `ownName` stands for after the effect, which is `table` itself if that leaves its rows alone. */
 export function afterEffect(table: TrackedTable, ownName: TableName, effect: Effect): TrackedTable {
   if (effect.kind === 'rename' && sameTable(ownName, effect.to)) {
-    return { ...table, isOutdated: true, isGone: false, alias: undefined };
+    const isReplaced = table.isReplaced || !sameTable(effect.table, table.alias);
+    return { ...table, isOutdated: true, isReplaced, isGone: false, alias: undefined };
   }
   const isCreated = effect.kind === 'create' || (effect.kind === 'ensure' && table.isGone);
   if (isCreated && sameTable(ownName, effect.table))
-    return { ...table, isOutdated: true, isGone: false, alias: undefined };
+    return { ...table, isOutdated: true, isReplaced: true, isGone: false, alias: undefined };
   const name = table.isGone ? table.alias : ownName;
   if (!name || !effect.table || !sameTable(name, { ...effect.table, name: effect.table.name || name.name }))
     return table;
@@ -119,7 +123,13 @@ export function withIds(shape: TableShape, known: TableShape | undefined): Table
  * name in a new place may be a hidden column's now. That gets an id which no file takes for the name's.
  */
 export function withTrackedIds(shape: TableShape, known: TrackedTable | undefined): TableShape {
-  if (!known || known.isOutdated || known.isGone) return withIds(shape, known?.shape);
+  if (known?.isReplaced || known?.isGone) {
+    const placed = (it: Column) => ({ id: columnId(it), name: it.name.toLowerCase(), type: it.type.kind });
+    const moved = movedIds(known.shape.columns.map(placed), shape.columns.map(placed));
+    const columns = known.shape.columns.map((it) => withId(it, moved.get(it.name.toLowerCase()) ?? columnId(it)));
+    return withIds(shape, { ...known.shape, columns });
+  }
+  if (!known || known.isOutdated) return withIds(shape, known?.shape);
   const [was, is] = [known.shape.columns, shape.columns];
   const [fewer, more] = was.length < is.length ? [was, is] : [is, was];
   const shared = more.filter(({ name }) => has(fewer, name));

@@ -1,3 +1,4 @@
+import { movedIds } from '../../../plugin/moved-columns.js';
 import { newColumnId } from '../../../plugin/table.js';
 import type { ColumnFacts } from '../catalog/table-facts.js';
 import type { Relation } from '../stream/pgoutput-parser.js';
@@ -19,7 +20,7 @@ export interface KnownColumn {
   readonly formerLabels?: readonly string[];
 }
 
-/** What is known once `present` has been seen. A table that has taken another's place inherits its ids by name. */
+/** What is known once `present` has been seen. A table in another's place inherits its ids by name, but for `movedIds`. */
 export function trackColumns(
   known: readonly KnownColumn[],
   present: readonly (ColumnFacts & Pick<KnownColumn, 'labels'>)[],
@@ -28,10 +29,15 @@ export function trackColumns(
   const pasts = present.map(({ number, name }) =>
     known.find((old) => (isSameTable ? old.number === number : !old.isDropped && old.names[0] === name)),
   );
+  const replaced = isSameTable ? [] : known.filter(({ isDropped }) => !isDropped);
+  const moved = movedIds(
+    replaced.map(({ id, names: [name = ''], typeOid }) => ({ id, name, type: typeOid })),
+    present.map(({ name, typeOid }) => ({ name, type: typeOid })),
+  );
   const taken = new Set(pasts.flatMap((past) => past?.id ?? []));
   const live = present.map(({ number, name, typeOid, labels }, index): KnownColumn => {
     const past = pasts[index];
-    const id = past?.id ?? newColumnId(name, taken);
+    const id = moved.get(name) ?? past?.id ?? newColumnId(name, taken);
     taken.add(id);
     const names = [...new Set([name, ...(past?.names ?? [])])].slice(0, NAMES_KEPT);
     const formerLabels = past?.labels?.some((label) => !labels?.includes(label)) ? past.labels : past?.formerLabels;
