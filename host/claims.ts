@@ -1,4 +1,5 @@
 import { NotifyError } from '../base/notify-error.js';
+import { canMeet, type Levels, levelsOf } from '../notifier/config/parse-topic.js';
 import type { EntryConfig, TableFileConfig, TopicTemplate } from '../notifier/config/types.js';
 import { topicOf } from '../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../notifier/routes/live-view.js';
@@ -13,6 +14,8 @@ export interface Claim {
   readonly key: string;
   /** Whether the members of one glob have it together. */
   readonly isShared?: boolean;
+  /** Of a live view, which also takes from others the topics that a value could give them. */
+  readonly topics?: { readonly broker: string; readonly levels: Levels };
   refusal(owner: string): NotifyError;
 }
 
@@ -39,24 +42,41 @@ export function refuseClaims(files: readonly Claimant[]): Map<string, NotifyErro
   for (let before = -1; before < refused.size; ) {
     before = refused.size;
     const owners = new Map<string, string>();
+    const views = new Map<string, Claim>();
+    const give = (claim: Claim, name: string) => {
+      owners.set(claim.key, name);
+      if (claim.topics) views.set(claim.key, claim);
+    };
     for (const { name, held, wanted } of files) {
       const kept = wanted && !refused.has(name) ? new Set(wanted.map(({ key }) => key)) : undefined;
-      for (const { key } of held) if (!owners.has(key) && (kept?.has(key) ?? true)) owners.set(key, name);
+      for (const claim of held) if (!owners.has(claim.key) && (kept?.has(claim.key) ?? true)) give(claim, name);
     }
     for (const { name, wanted } of files) {
       if (!wanted || refused.has(name)) continue;
       const own = new Set<string>();
-      const errors = wanted.flatMap(({ key, isShared, refusal }) => {
+      const errors = wanted.flatMap((claim, at) => {
+        const { key, isShared, refusal } = claim;
+        const rival = rivalOf(claim, views.values()) ?? rivalOf(claim, wanted.slice(0, at));
+        if (rival) return refusal(owners.get(rival.key) ?? name);
         const owner = owners.get(key) ?? name;
         const isFree = (owner === name || fileOf(owner) === (isShared ? fileOf(name) : name)) && !own.has(key);
         own.add(key);
         return isFree ? [] : refusal(owner);
       });
       if (errors.length > 0) refused.set(name, errors);
-      else for (const key of own) owners.set(key, name);
+      else for (const claim of wanted) give(claim, name);
     }
   }
   return refused;
+}
+
+function rivalOf({ key, topics }: Claim, others: Iterable<Claim>): Claim | undefined {
+  if (!topics) return undefined;
+  for (const other of others) {
+    if (other.topics?.broker === topics.broker && canMeet(topics.levels, other.topics.levels) && other.key !== key)
+      return other;
+  }
+  return undefined;
 }
 
 /** The errors of each file that wants an entry name, or the topics of a live view, that another entry has. */
@@ -92,14 +112,14 @@ function nameClaim({ name, locate }: EntryConfig): Claim {
   };
 }
 
-/** Templates that differ in more than their fields' names meet only if a value spells the other's text. */
-function topicClaim({ broker, locate }: EntryConfig, { texts }: TopicTemplate): Claim {
+function topicClaim({ broker, locate }: EntryConfig, topic: TopicTemplate): Claim {
   return {
-    key: JSON.stringify([broker, texts]),
+    key: JSON.stringify([broker, topic.texts]),
+    topics: { broker, levels: levelsOf(topic) },
     refusal: (owner) =>
       new NotifyError({
         code: 'LIVE_VIEW_TOPIC_TAKEN',
-        message: `${owner} already has a live view with these topics on "${broker}", and each would clear the other's rows.`,
+        message: `${owner} already has a live view that can have the same topics on "${broker}", and each would clear the other's rows.`,
         remedy: 'Give each live view topics of its own, such as by a level with its name.',
         place: locate(['topic']),
       }),

@@ -61,6 +61,27 @@ export function filtersOf({ texts, eventsTopic }: TopicTemplate): [rows: string,
   return [widen(texts.join('+')), widen(eventsTopic)];
 }
 
+/** Each level of a template: its text, or the text before and after its field. */
+export type Levels = readonly (readonly string[])[];
+
+export function levelsOf({ texts }: TopicTemplate): Levels {
+  const levels = texts.join('+').split('/');
+  return levels.map((level) => level.split('+'));
+}
+
+/** Whether some values give two templates the same topic. */
+export function canMeet(a: Levels, b: Levels): boolean {
+  return a.length === b.length && a.every((level, at) => canSpell(level, b[at] ?? []) || canSpell(b[at] ?? [], level));
+}
+
+/** Whether a value in the first level can make it the other. No value is empty, or starts with `_` or `$`. */
+function canSpell([start = '', end]: readonly string[], [otherStart = '', otherEnd]: readonly string[]): boolean {
+  if (end === undefined) return otherEnd === undefined && start === otherStart;
+  if (!otherStart.startsWith(start) || /^[_$]/.test(otherStart.slice(start.length))) return false;
+  if (otherEnd !== undefined) return end.endsWith(otherEnd) || otherEnd.endsWith(end);
+  return otherStart.length > start.length + end.length && otherStart.endsWith(end);
+}
+
 /** The reverse of `parseTopic`. */
 export function spellTopic({ texts, fields }: TopicTemplate): string {
   return texts.map((text, at) => text.replace(/[{}]/g, '$&$&') + (fields[at] ? `{${fields[at].name}}` : '')).join('');

@@ -163,7 +163,7 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
 
   test('are cleared after --take-over, but not those of another server or a more specific entry', async (t) => {
     const { root, url, project, file, start, rows, expect } = createScene(t, { url: broker.url });
-    const [wide, narrow] = [{ topic: `${root}/{shelf}/{id}` }, { name: 'narrow', topic: `${root}/north/{id}` }];
+    const [wide, narrow] = [{ topic: `${root}/{shelf}/{id}` }, { name: 'narrow', topic: `${root}/north/{qty}` }];
     project.writeTable('stock', file(wide));
     project.writeTable('narrow', file({ ...narrow, includeExistingRecords: false }));
     const ours = { serverName: hostname(), databaseName: 'shop', ownerName: '', tableName: 'stock', after: 1 };

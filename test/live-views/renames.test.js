@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { canMeet, levelsOf, parseTopic } from '../../dist/notifier/config/parse-topic.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
 import { startPostgres } from '../support/postgres.js';
@@ -168,8 +169,32 @@ describe('entries through migrations', { ...needs('postgres', 'mosquitto'), conc
     const [own] = site.fileOf('twice', { retain: true }).publishMqttMessages;
     const twice = { ...rival, publishMqttMessages: [own, { ...own, recordFilter: 'qty > 1' }] };
     assert.equal((await host.applyTable('twice', twice)).error.code, 'LIVE_VIEW_TOPIC_TAKEN');
-    assert.match((await site.command(['check'])).stdout, /a-rival\.json.*view\.json already.*twice\.json.*2 errors/s);
+    const wide = { ...own, topic: own.topic.replace('twice', '{shelf}') };
+    const met = await host.applyTable('wide', { ...rival, publishMqttMessages: [wide] });
+    assert.match(met.error.message, /view\.json already has a live view that can have the same topics/);
+    const pair = ['{shelf}', 'north'].map((level) => ({ ...own, topic: `${own.topic}/${level}` }));
+    const paired = await host.applyTable('with-pair', { ...rival, publishMqttMessages: pair });
+    assert.equal(paired.error.code, 'LIVE_VIEW_TOPIC_TAKEN');
+    assert.match((await site.command(['check'])).stdout, /a-rival\.json.*view\.json already.*twice\.json.*4 errors/s);
     await site.table.run(`insert into stock values (1, 'a', 1, null)`);
     await site.expectView(host, 'view', 'select * from stock');
   });
+});
+
+test('two templates meet only if some values give both the same topic', () => {
+  for (const [a, b, expected] of [
+    ['a/{bay}/{id}', 'a/north/{id}', true],
+    ['a/{id}/x', 'a/y/{id}', true],
+    ['t.{id}', 't.u.{id}', true],
+    ['x{id}', '{id}y', true],
+    ['a/{id}', 'a/north/{id}', false],
+    ['a/south/{id}', 'a/north/{id}', false],
+    ['{bay}/{id}', '_own/{id}', false],
+    ['t{id}', 't_u{id}', false],
+    ['{id}.a', '{id}.b', false],
+    ['n{bay}h/{id}', 'nh/{id}', false],
+  ]) {
+    const [first, second] = [a, b].map((topic) => levelsOf(parseTopic(topic)));
+    assert.deepEqual([canMeet(first, second), canMeet(second, first)], [expected, expected], `${a} and ${b}`);
+  }
 });
