@@ -59,7 +59,7 @@ export interface Publisher {
    */
   listRetained?(
     filters: readonly string[],
-    found: (topic: string, payload: Buffer) => void,
+    found: (topic: string, payload: Buffer, headers?: readonly MessageHeader[]) => void,
     signal: AbortSignal,
     denied?: () => void,
   ): Promise<void>;

@@ -1,5 +1,6 @@
 import { NotifyError, type Place } from '../../base/notify-error.js';
 import type { BrokerFeatures, Connection, OutgoingMessage, PublisherPlugin, Refusal } from '../../plugin/publisher.js';
+import { SENDER } from '../messages/header-encoder.js';
 import type { PendingMessage } from './pending-message.js';
 
 /** Why a broker takes no message with these flags, and the key of the entry that asks for them. */
@@ -10,7 +11,7 @@ export function unsupportedFlag(
 ): (Refusal & { readonly key: string }) | undefined {
   if (qos > maxQos) return { key: 'QoS', reason: `its Maximum QoS is ${maxQos}, and the entry needs ${qos}` };
   if (retain && !keepsRetained) return { key: 'retain', reason: 'it keeps no retained messages' };
-  if (!headers?.length) return undefined;
+  if (!headers?.some(([name]) => name !== SENDER)) return undefined;
   if (!carriesHeaders) return { key: 'headers', reason: 'its plugin does not declare that it carries headers' };
   if (whyNoHeaders) return { key: 'headers', reason: whyNoHeaders };
   const taken = ownHeaders && headers.find(([name]) => ownHeaders.includes(name.toLowerCase()));

@@ -8,7 +8,8 @@
 import { errorFields, type Log } from '../../base/log.js';
 import { messageOf, NotifyError } from '../../base/notify-error.js';
 import { pause } from '../../base/waiting.js';
-import type { Publisher } from '../../plugin/publisher.js';
+import type { MessageHeader, Publisher } from '../../plugin/publisher.js';
+import { SENDER } from '../messages/header-encoder.js';
 import type { Backlog } from './backlog.js';
 import { IN_DOUBT } from './retained-topics.js';
 import type { Route } from './route.js';
@@ -67,9 +68,7 @@ export class TopicLearner {
   async #learn(view: RegisteredView, publisher: Publisher): Promise<void> {
     const { backlog, log, signal } = this.#parts;
     const { register, retained } = backlog;
-    const isAnonymous = register.proofsOf(view).length === 0;
-    if (isAnonymous) log.warn({ topic: view.topic }, 'rows that an earlier host left stay, since they name no sender');
-    if (isAnonymous || !publisher.listRetained) return register.update(view, { isListed: true, hasOlderRows: false });
+    if (!publisher.listRetained) return register.update(view, { isListed: true, hasOlderRows: false });
     for (; retained.isSweepingFor(ownerOf(view)); await pause(SWEEP_POLL_MS, signal)) {
       if (!this.#parts.publisher()) return;
     }
@@ -86,7 +85,10 @@ export class TopicLearner {
     register.failures.delete(view);
     register.update(view, { isListed: true, hasOlderRows: view.hasOlderRows && !wasSwept });
     if (foreign > 0 && !view.hasOlderRows)
-      log.warn({ topic: view.topic, messages: foreign }, 'messages of another serverName or table stay in a live view');
+      log.warn(
+        { topic: view.topic, messages: foreign },
+        'messages of another serverName or table, or that name no sender, stay in a live view',
+      );
     log.debug({ topic: view.topic }, 'live view listed');
   }
 
@@ -94,7 +96,7 @@ export class TopicLearner {
     const { backlog, signal, wake } = this.#parts;
     const { register, retained } = backlog;
     const owner = ownerOf(view);
-    const [claim, anyone] = [new ViewClaim(view.topic, register.proofsOf(view)), new ViewClaim(view.topic)];
+    const [claim, anyone] = [new ViewClaim(view.topic, view.signatures), new ViewClaim(view.topic)];
     const rivals = this.#rivalsOf(view, claim);
     const counts = { shown: 0, learned: 0, foreign: 0 };
     const topics: string[] = [];
@@ -109,11 +111,12 @@ export class TopicLearner {
       else if (retained.sweepOf(owner) === IN_DOUBT) backlog.renew(route);
       wake();
     };
-    const found = (topic: string, payload: Buffer) => {
+    const found = (topic: string, payload: Buffer, headers?: readonly MessageHeader[]) => {
       signal.throwIfAborted();
       counts.shown++;
-      if (!anyone.covers(topic, payload) || rivals.some((rival) => rival.covers(topic, payload))) return;
-      if (!claim.covers(topic, payload)) counts.foreign++;
+      const sender = headers?.find(([name]) => name === SENDER)?.[1];
+      if (!anyone.covers(topic, payload) || rivals.some((rival) => rival.covers(topic, payload, sender))) return;
+      if (!claim.covers(topic, payload, sender)) counts.foreign++;
       else if (topics.push(topic) === TOPICS_AT_ONCE) store();
     };
     let isRefused = false;

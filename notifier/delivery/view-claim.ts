@@ -1,23 +1,23 @@
 /** Tells the retained messages that an entry could have sent from others that match its filter. No I/O. */
 import { filtersOf, parseTopic } from '../config/parse-topic.js';
+import { senderOf } from '../messages/header-encoder.js';
 import type { RouteDefinition } from './route-fit.js';
 
 /** No value is empty, or starts as `_events` and `$SYS` do. */
 const VALUE = '(?![_$])[^/]+';
 
-/** What an entry's payloads show of where they come from. */
+/** What an entry's messages show of where they come from. */
 export interface Signature {
-  /** Pieces of JSON that each has. */
-  readonly texts: readonly string[];
-  /** Of a flat row, which names no sender. Most of its keys are among these. */
-  readonly columns?: readonly string[] | undefined;
+  /** Pieces of JSON that each payload has. */
+  readonly texts?: readonly string[];
+  /** Of a flat row, whose payload has none: its `SENDER` header. */
+  readonly sender?: string;
 }
 
-export function signatureOf({ entry, origin, meaning }: RouteDefinition): Signature {
+export function signatureOf({ entry, origin }: RouteDefinition): Signature {
   const members = (values: object) => JSON.stringify(values).slice(1, -1);
   const { serverName, databaseName, ownerName, tableName } = origin;
-  if (entry.payloadField) return { texts: [] };
-  if (entry.recordFormat === 'flat') return { texts: [], columns: meaning?.columns.map(({ name }) => name) };
+  if (entry.recordFormat === 'flat') return { sender: senderOf(origin) };
   const [server, table] =
     entry.recordFormat === 'debezium'
       ? [{ name: serverName }, { db: databaseName, schema: ownerName || null, table: tableName }]
@@ -49,18 +49,10 @@ export class ViewClaim {
     return this.#prefix.startsWith(other.#prefix) || other.#prefix.startsWith(this.#prefix);
   }
 
-  covers(topic: string, payload: Buffer): boolean {
+  covers(topic: string, payload: Buffer, sender?: string): boolean {
     if (payload.length === 0 || !this.#pattern.test(topic)) return false;
-    return this.#signatures?.some((signature) => isSigned(payload, signature)) ?? true;
-  }
-}
-
-function isSigned(payload: Buffer, { texts, columns }: Signature): boolean {
-  if (!columns) return texts.every((text) => payload.includes(text));
-  try {
-    const keys = Object.keys(JSON.parse(payload.toString()));
-    return 2 * keys.filter((key) => columns.includes(key)).length > keys.length;
-  } catch {
-    return false;
+    const isSigned = ({ texts, sender: ours }: Signature) =>
+      texts?.length ? texts.every((text) => payload.includes(text)) : sender !== undefined && sender === ours;
+    return this.#signatures?.some(isSigned) ?? true;
   }
 }

@@ -104,11 +104,6 @@ export class ViewRegister {
     this.#save();
   }
 
-  /** What marks a row as the view's. A group's leaders have nothing else to go by, so for them it need name no sender. */
-  proofsOf({ signatures }: RegisteredView): Signature[] {
-    return signatures.filter(({ texts }) => this.#isInGroup || texts.length > 0);
-  }
-
   update(view: RegisteredView, changes: Partial<RegisteredView>): void {
     Object.assign(view, changes);
     this.#save();

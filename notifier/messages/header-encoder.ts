@@ -1,10 +1,11 @@
+import { createHash } from 'node:crypto';
 import { ValueTag } from '../../plugin/batch/format.js';
 import type { MessageHeader } from '../../plugin/publisher.js';
 import type { EntryConfig } from '../config/types.js';
 import type { ChangeStamp } from '../journal/batch-reader.js';
 import type { RowImage } from '../journal/row-image.js';
 import { rawWriters, valueBytes } from '../values/value-writer.js';
-import { hasOwnEnvelope } from './message-template.js';
+import { hasOwnEnvelope, type Origin } from './message-template.js';
 import type { Field } from './template.js';
 
 /** A header whose value is text, fields and the operation, one after another. */
@@ -16,6 +17,14 @@ export interface FittedHeader {
 export const OPERATION = Symbol('operation');
 
 const TRANSACTION_ID = 'dbnotify-transaction-id';
+
+/** Marks the rows of a live view whose payloads name no sender. A broker that takes no headers gets them without. */
+export const SENDER = 'dbnotify-sender';
+
+export function senderOf({ serverName, databaseName, ownerName, tableName }: Origin): string {
+  const names = JSON.stringify([serverName, databaseName, ownerName, tableName]);
+  return createHash('sha256').update(names).digest('hex').slice(0, 16);
+}
 
 type Reader = (row: RowImage | undefined) => string | undefined;
 

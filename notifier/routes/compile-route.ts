@@ -3,6 +3,7 @@ import type { TableShape } from '../../plugin/table.js';
 import type { EntryConfig } from '../config/types.js';
 import type { Change } from '../journal/batch-reader.js';
 import { ChangeRenderer, type Kind } from '../messages/change-renderer.js';
+import { SENDER, senderOf } from '../messages/header-encoder.js';
 import type { Origin } from '../messages/message-template.js';
 import type { MessageWriter } from '../messages/message-writer.js';
 import { checkMetadata } from '../messages/property-path.js';
@@ -99,6 +100,8 @@ export class CompiledRoute {
       payloadField === undefined
         ? undefined
         : shownField(entry, ['payloadField'], { name: payloadField }, { shape, meaning, fields });
+    const headers = headersOf(entry, origin, meaning, { shape, meaning, fields });
+    if (this.isLiveView && entry.recordFormat === 'flat') headers.push({ name: SENDER, parts: [senderOf(origin)] });
     const renderer = new ChangeRenderer({
       entry: fitted,
       origin,
@@ -109,7 +112,7 @@ export class CompiledRoute {
       topic,
       topicFields,
       textsFor: (operation) => textsFor(topic, operation, meaning),
-      headers: headersOf(entry, origin, meaning, { shape, meaning, fields }),
+      headers,
       isLiveView: this.isLiveView,
     });
     this.#renderer = renderer;

@@ -29,10 +29,15 @@ export async function listRetained(
     const [failed, complete] = [new AbortController(), new AbortController()];
     const over = AbortSignal.any([signal, ended, failed.signal]);
     let count = 0;
-    client.on('message', (topic, payload, { retain }) => {
+    client.on('message', (topic, payload, { retain, properties }) => {
       if (!retain || over.aborted) return;
       try {
-        found(topic, payload);
+        const headers = Object.entries(properties?.userProperties ?? {});
+        found(
+          topic,
+          payload,
+          headers.map(([name, value]) => [name, String(value)]),
+        );
       } catch (error) {
         failed.abort(error);
       }

@@ -104,9 +104,9 @@ export class RemotePublisher implements Publisher {
 
   listRetained(...[filters, found, ...rest]: Parameters<NonNullable<Publisher['listRetained']>>): Promise<void> {
     return this.#watch.whileListing((count) => {
-      const counted: typeof found = (topic, payload) => {
+      const counted: typeof found = (...message) => {
         count();
-        found(topic, payload);
+        found(...message);
       };
       return listRetained(this.#settings, filters, counted, ...rest);
     });

@@ -113,8 +113,6 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
   }
 
   for (const recordFormat of ['row', 'debezium', 'cloudevents', 'flat']) {
-    // Only a group's leader takes a row that names no sender for its own.
-    const how = { takeOver: true, leads: recordFormat === 'flat' };
     test(`are cleared by a host in its place, and no one else's: ${recordFormat}`, async (t) => {
       const { root, url, table, project, connections, start, stop } = createScene(
         t,
@@ -133,27 +131,37 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
       await retain(url, foreign);
       table.run('delete from stock where id > 2');
       rmSync(project.stateDir, { recursive: true });
-      await (await start(how)).logged(/live view listed/);
+      await (await start({ takeOver: true })).logged(/live view listed/);
       const held = await waitUntil(() => readRetained(url, `${root}/#`), 'a quiet moment');
       assert.deepEqual(Object.keys(held).sort(), [`${root}/1`, `${root}/2`, ...Object.keys(foreign)].sort());
     });
   }
 
-  for (const [whose, recordFormat, serverName, takeOver, last] of [
-    ['a host with the same names, for a new folder', 'row', undefined, false, /existing rows sent/],
-    ['a flat view, for a new folder', 'flat', undefined, false, /existing rows sent/],
-    ['another machine, after --take-over', 'row', 'a neighbour', true, /"messages":28.*of another serverName/],
-    ['a flat view, after --take-over', 'flat', 'a neighbour', true, /name no sender/],
+  const [FLAT, COUNTED] = [{ recordFormat: 'flat' }, /"messages":28.*of another serverName/];
+  for (const [whose, entry, serverName, how, last, protocolVersion] of [
+    ['a host with the same names, for a new folder', {}, undefined, {}, /existing rows sent/],
+    ['a flat view, for a new folder', FLAT, undefined, {}, /existing rows sent/],
+    ['another machine, after --take-over', {}, 'a neighbour', { takeOver: true }, COUNTED],
+    ['a flat view, after --take-over', FLAT, 'a neighbour', { takeOver: true }, COUNTED],
+    ['a flat view, in a group', FLAT, 'a neighbour', { leads: true }, /live view listed/],
+    [
+      'one field, in a group',
+      { recordFormat: undefined, payloadField: 'qty', triggers: ['insert', 'update', 'delete'] },
+      'a neighbour',
+      { leads: true },
+      /live view listed/,
+    ],
+    ['a flat view over MQTT 3.1.1', FLAT, undefined, { leads: true }, /name no sender/, 4],
   ]) {
     test(`stay if they may be a neighbour's: those of ${whose}`, async (t) => {
-      const neighbour = createScene(t, { url: broker.url }, { recordFormat });
+      const neighbour = createScene(t, { url: broker.url, protocolVersion }, entry);
       const { root, url } = neighbour;
       neighbour.project.writeConnections(neighbour.connections({ serverName }));
       await (await neighbour.start()).logged(/existing rows sent/);
       await neighbour.stop();
-      const { table, start } = createScene(t, { url }, { recordFormat, topic: `${root}/{id}` });
+      const { table, start } = createScene(t, { url, protocolVersion }, { ...entry, topic: `${root}/{id}` });
       table.run('delete from stock where id > 2');
-      const { logged, state } = await start({ takeOver });
+      const { logged, state } = await start(how);
       await Promise.all([logged(last), logged(/existing rows sent/)]);
       await waitUntil(() => state.db.prepare('SELECT 1 FROM sweeps').get() === undefined, 'the end of the sweep');
       const held = await waitUntil(() => readRetained(url, `${root}/#`), 'a quiet moment');
@@ -218,6 +226,20 @@ describe('the rows of an earlier host', { ...needs('mosquitto'), concurrency: tr
     assert.doesNotMatch(record, /v\d+\/\d/);
     table.run(`${table.truncate}; ${insertRange(3, 4)}`);
     await expect();
+  });
+
+  test('of a flat view are cleared by a new leader with another serverName', async (t) => {
+    const { root, url, table, project, connections, start, stop } = createScene(t, { url: broker.url }, FLAT);
+    const first = await start({ leads: true });
+    await Promise.all([first.logged(/existing rows sent/), first.logged(/live view listed/)]);
+    await stop();
+    project.writeConnections(connections({ serverName: 'the second machine' }));
+    await start({ leads: true });
+    table.run(`${table.truncate}; ${insertRange(3, 3)}`);
+    await waitUntil(
+      async () => `${Object.keys((await readRetained(url, `${root}/+`)) ?? {})}` === `${root}/3`,
+      'one row',
+    );
   });
 
   test('are all cleared with their entry between two leaders, though a listing shows only some', async (t) => {
