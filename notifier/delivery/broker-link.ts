@@ -136,6 +136,10 @@ export class BrokerLink {
   async #run(guard: LinkGuard): Promise<void> {
     const { signal } = this.#stopping;
     this.#backlog.maker.makesIds = this.#plugin.wantsIds === true;
+    if (this.#plugin.keyed && !this.#plugin.keysOnlyOrder) {
+      this.#backlog.maker.onTruncate = ({ record: { file }, label: entry }) =>
+        this.#context.log.warn({ file, entry, ...errorFields(keysStay()) }, 'table truncated');
+    }
     const pace = new Pace(this.config.maxMessagesPerSecond);
     const parts = {
       plugin: this.#plugin,
@@ -248,4 +252,12 @@ export class BrokerLink {
       transient: true,
     });
   }
+}
+
+function keysStay(): NotifyError {
+  return new NotifyError({
+    code: 'TRUNCATE_LEAVES_KEYS',
+    message: 'A truncate names no rows, so a compacted topic gets no tombstones and keeps their keys',
+    remedy: 'If the topic is compacted, have its consumers apply the truncate message, or empty the table with DELETE.',
+  });
 }

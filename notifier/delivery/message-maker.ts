@@ -24,6 +24,7 @@ const NULL_ELEMENT = Buffer.from('null');
 export class MessageMaker {
   /** Whether the broker's publisher asks for ids. */
   makesIds = false;
+  onTruncate: ((route: Route) => void) | undefined;
   readonly batcher: Batcher;
   readonly #retained: RetainedTopics;
   readonly #leftOut: LeftOutLog;
@@ -98,6 +99,7 @@ export class MessageMaker {
     this.#begin(route.source, position, change);
     this.#isLiveView = compiled.isLiveView;
     compiled.render(change, this.#writerFor(route), isLast);
+    if (change.kind === 'truncate' && compiled.givesMessage(change)) this.onTruncate?.(route);
     if (!compiled.isLiveView) return;
     const { sweptBefore = 0 } = route.record;
     if (change.kind === 'truncate') this.dropRowsBefore(route, position);

@@ -3,10 +3,14 @@ import assert from 'node:assert/strict';
 import { after, before, describe, it } from 'node:test';
 import { testPublisher } from 'dbnotify/testing';
 import { kafkaPublisher } from '../../dist/publishers/kafka/index.js';
+import { connectionsFor, openTable, stockFile } from '../live-views/tables.js';
 import { statusOf } from '../mqtt/pipeline.js';
 import { createCertificates } from '../support/certificates.js';
 import { freePort } from '../support/folders.js';
+import { createProject } from '../support/host.js';
 import { KAFKA_USER, needsKafka, startKafka } from '../support/kafka.js';
+import { startPostgres } from '../support/postgres.js';
+import { needs } from '../support/programs.js';
 import { createShop, range } from '../support/shop.js';
 import { DEFAULT_TIMEOUT_MS, waitUntil } from '../support/wait.js';
 import { connect, message } from './plugin-driver.js';
@@ -354,6 +358,23 @@ describe('the Kafka publisher', needsKafka(), () => {
         const tombstone = topic === 'whole' ? [] : ['1 undefined'];
         assert.deepEqual(await records(), ['1 insert', '1 delete', ...tombstone, '2 insert']);
       }
+    });
+
+    it('warns that a truncate leaves its keys', needs('postgres'), async (t) => {
+      const [postgres] = await Promise.all([
+        startPostgres(),
+        kafka.createTopic('emptied', { config: { 'cleanup.policy': 'compact' } }),
+      ]);
+      const table = await openTable.postgres(t, postgres);
+      const project = createProject({
+        connections: connectionsFor(table, { type: 'kafka', ...via('plain') }),
+        tables: { stock: stockFile({ topic: 'emptied', includeExistingRecords: false }) },
+      });
+      t.after(() => project.close().then(() => postgres.close()));
+      const host = await project.start().ready();
+      await table.run(table.truncate);
+      const { file, error } = await host.waitForLog('table truncated');
+      assert.deepEqual([file, error.code], ['stock.json', 'TRUNCATE_LEAVES_KEYS']);
     });
 
     it('sends deletes, and warns, where it may not ask whether the topic is compacted', async (t) => {
