@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseFilter } from '../../dist/filters/index.js';
 import { parseTopic } from '../../dist/notifier/config/parse-topic.js';
+import { nameFields } from '../../dist/notifier/input/name-fields.js';
 import { MessageWriter } from '../../dist/notifier/messages/message-writer.js';
 import { compileRoute } from '../../dist/notifier/routes/compile-route.js';
 import { meaningOf } from '../../dist/notifier/routes/meaning.js';
@@ -46,6 +47,17 @@ test('a column that takes the name of one that is gone serves a filter, but is n
   assert.throws(() => send({ includedFields: ['a'] }, 'id a=x c=a', 'id a'), REPLACED);
   assert.throws(() => send({ topicTemplate: parseTopic('t/{a}'), ...hide('after.b') }, 'id a b', 'id a=b'), REPLACED);
   assert.deepEqual(send({ includedFields: ['a'] }, 'id a', 'id a=a#2').after, { a: 'a#2' });
+});
+
+test('a name in doubt stops a job only if that picks its fields or has the name', () => {
+  const present = shapeOf('id x a=a#moved');
+  const naming = { meaning: meaningOf(shapeOf('id a x b')), present, isMapped: false };
+  const included = present.columns.map((column, index) => ({ ...column, index }));
+  const names = (source) =>
+    nameFields({ includedFields: [], fileText: '', locate() {}, ...source }, included, naming).map(([it]) => it.name);
+  assert.deepEqual(names({}), ['id', 'x', 'a']);
+  assert.throws(() => names({ fileText: 'upper(a)' }), REPLACED);
+  assert.throws(() => send({ includedFields: ['a'] }, 'id a x b', 'id x a=a#moved'), REPLACED);
 });
 
 test('an overwrite follows its column, and covers any that has or had its name', () => {

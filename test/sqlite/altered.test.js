@@ -145,7 +145,8 @@ describe('a migration of a SQLite table', () => {
     await recorder.until(() => recorder.gaps.length === 3);
     db.exec('CREATE TABLE t (a, y, id)');
     await recorder.settle(db);
-    assert.equal(columnsOf(await recorder.session.describe(T)), 'a:a#2 y:a id');
+    // "id" stands where "b" stood, which is gone.
+    assert.equal(columnsOf(await recorder.session.describe(T)), 'a:a#2 y:a id:id#moved');
     assert.deepEqual(codesOf(recorder), [ALTERED, ALTERED, 'SQLITE_TABLE_GONE', LOST]);
   });
 
