@@ -65,6 +65,16 @@ export const codeOf = (thrown: unknown): string => String((thrown as { code?: un
 /** Keeps an explained error, and gives any other the details in `fallback`, with its own message as the cause. */
 export function explain(thrown: unknown, fallback: ErrorDetails): NotifyError {
   if (thrown instanceof NotifyError) return thrown;
+  // The binary loads when the first database is opened, wherever that is, and no fallback's remedy would help.
+  const isLoadFailure = thrown instanceof Error && ('tries' in thrown || codeOf(thrown) === 'ERR_DLOPEN_FAILED');
+  if (isLoadFailure && thrown.message.includes('better_sqlite3.node')) {
+    return new NotifyError({
+      code: 'SQLITE_BINARY_UNUSABLE',
+      message: `better-sqlite3 has no binary that Node ${process.version} can load: ${thrown.message.split(/ Tried:|\. This version/)[0]?.replaceAll('\n', ' ')}`,
+      remedy:
+        'Where dbnotify is installed, allow the install script of better-sqlite3 and run "npm rebuild better-sqlite3".',
+    });
+  }
   return new NotifyError({ ...fallback, message: `${fallback.message}: ${messageOf(thrown)}` });
 }
 

@@ -1,11 +1,11 @@
 // A real install may compile SQLite for minutes. This unpacks the package elsewhere and links only what it declares.
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { before, test } from 'node:test';
 import semver from 'semver';
 import { captures, ROOT, read } from '../docs/project-files.js';
-import { tempFolder } from '../support/folders.js';
+import { removeFolder, tempFolder } from '../support/folders.js';
 import { outputOf, runProcess } from '../support/processes.js';
 import { createWorkplace } from './workplace.js';
 
@@ -62,6 +62,18 @@ test('the installed init and run capture a table', async (t) => {
   assert.equal((await place.run(['init', 'shop.db'])).status, 0);
   await place.ownPort();
   await place.start(['run', '--http', 'off']).line(/orders.json.*config applied/);
+});
+
+test('an install whose scripts did not run is told to rebuild', async (t) => {
+  const own = join(installed, 'node_modules');
+  t.after(() => removeFolder(own));
+  for (const name of ['better-sqlite3/package.json', 'better-sqlite3/lib', 'bindings', 'file-uri-to-path'])
+    cpSync(join(ROOT, 'node_modules', name), join(own, name), { recursive: true });
+  const place = createWorkplace(t, command);
+  place.sqlite('shop.db', 'CREATE TABLE orders (id INTEGER PRIMARY KEY)');
+  const { status, stderr } = await place.run(['init', 'shop.db']);
+  assert.match(stderr, /^.*\[SQLITE_BINARY_UNUSABLE\]\n.*npm rebuild better-sqlite3.*\n$/);
+  assert.equal(status, 1);
 });
 
 test('a TypeScript program gets the types and the schemas', async () => {
