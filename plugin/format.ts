@@ -71,8 +71,17 @@ export interface RecordSink {
  */
 export interface Decoder {
   decode(bytes: Buffer, start: number, end: number, sink: RecordSink): void | Promise<void>;
-  /** For a message whose rows all have the same fields, whose text COPY takes. Give the same object while that is so. */
-  shortcutFor?(bytes: Buffer, start: number, end: number): TextShortcut | undefined;
+  /**
+   * For a message whose rows all have the same fields, whose text COPY takes. Give the same object while that is so.
+   * JSON can offer the `members` that are asked for as its fields.
+   */
+  shortcutFor?(bytes: Buffer, start: number, end: number, members?: readonly Member[]): TextShortcut | undefined;
+}
+
+/** A top-level member of each JSON record, as text. Its name is its key. */
+export interface Member extends Field {
+  /** A longer value leaves its message to the decoder. */
+  readonly maxBytes?: number;
 }
 
 export interface TextShortcut {

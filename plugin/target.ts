@@ -3,6 +3,7 @@ import type { BadRecord } from './bad-record.js';
 import type { Move, Reject, TableEvent } from './chunk.js';
 import type { DatabaseType, TargetEntry } from './connector.js';
 import type { CopiedTable, CopyReader } from './copy.js';
+import type { Member } from './format.js';
 import type { JobContext, JobOutline } from './input.js';
 import type { RowSet } from './row-set.js';
 import type { DriverFactory } from './sql/driver.js';
@@ -89,6 +90,8 @@ export type { Reject, TargetEntry };
 export interface TargetSession {
   /** With them, text for a date or number column is given in ISO 8601 or with a decimal point. */
   readonly columnTypes?: ColumnTypes | undefined;
+  /** If the job's one field is JSON: `write` also takes rows with these as their fields, where they are quick to pick. */
+  readonly members?: readonly Member[] | undefined;
   /** Writes all the rows that it can. It may give up, having found `maxFaults`, since the job then stops. The bytes are reused afterwards. */
   write(rows: RowSet, maxFaults: number): Promise<WriteResult>;
   /** Needed for the mode `merge`. */

@@ -1,6 +1,6 @@
 import type { Place } from '../../base/notify-error.js';
 import type { Messages } from '../../plugin/chunk.js';
-import type { Notation } from '../../plugin/format.js';
+import type { Member, Notation } from '../../plugin/format.js';
 import type { ColumnTypes } from '../../plugin/target.js';
 import type { Cell, Datum, Field, FieldType, OutputCell } from '../../plugin/values.js';
 
@@ -33,6 +33,11 @@ export interface PassThrough {
   readonly keeps?: readonly boolean[] | undefined;
 }
 
+export interface MemberWay extends PassThrough {
+  /** One for each field. */
+  readonly members: readonly Member[];
+}
+
 export interface OutputField extends Field {
   /** Whether the job's own expression rewrites its text, which is then no longer in the message's notation. */
   readonly isRespelt?: boolean;
@@ -54,6 +59,8 @@ export interface Transform {
   row(fields: readonly Field[], cells: readonly Cell[], source: RecordSource, output: RowOutput): void;
   /** Where rows with these fields go, if every one of them goes there unchanged. It saves taking them apart. */
   passThrough?(fields: readonly Field[], topic: string): PassThrough | undefined;
+  /** The same, if each JSON record gives one row of some of its members. `asked` is `TargetSession.members`. */
+  pickMembers?(topic: string, asked: readonly Member[] | undefined): MemberWay | undefined;
   /** The types that a topic's fields end up as, unless its fields go to table 0 under their own names. */
   wantedTypes?(columns: ColumnTypes, topic: string): ReadonlyMap<string, FieldType>;
   /** Needed only with a format that gives documents. */

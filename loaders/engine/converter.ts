@@ -1,6 +1,6 @@
 import { BadRecord } from '../../plugin/bad-record.js';
 import type { Header, Messages, Rows } from '../../plugin/chunk.js';
-import type { Decoder, FormatChoice, FormatModule, RecordSink } from '../../plugin/format.js';
+import type { Decoder, FormatChoice, FormatModule, Member, RecordSink } from '../../plugin/format.js';
 import { asBuffer } from '../../plugin/row-set.js';
 import type { ColumnTypes } from '../../plugin/target.js';
 import type { Cell } from '../../plugin/values.js';
@@ -20,6 +20,7 @@ const [KEY_SCHEMA_ID, VALUE_SCHEMA_ID] = ['__key_schema_id', '__value_schema_id'
 export interface ConverterSetup extends Pick<BoundPlan, 'format' | 'modules' | 'transform' | 'rawTable'> {
   readonly isTagged: boolean;
   readonly columnTypes?: ColumnTypes | undefined;
+  readonly members?: readonly Member[] | undefined;
 }
 
 interface TransformModule {
@@ -80,6 +81,7 @@ export class Converter {
     rawTable,
     isTagged,
     columnTypes,
+    members,
   }: ConverterSetup): Promise<Converter> {
     const { value, key, valueByTopic = [], compression } = format;
     const module = (await import(transform.module)) as TransformModule;
@@ -101,24 +103,26 @@ export class Converter {
       isTagged,
       rawTable,
       columnTypes,
+      members,
     });
   }
 
   private constructor(
     transform: Transform,
     decoders: Decoders,
-    output: Pick<ConverterSetup, 'isTagged' | 'rawTable' | 'columnTypes'>,
+    output: Pick<ConverterSetup, 'isTagged' | 'rawTable' | 'columnTypes' | 'members'>,
   ) {
     this.#transform = transform;
     this.#decoders = decoders;
-    this.#shortcuts = new Shortcuts(transform, [decoders.value, ...decoders.byTopic.values()]);
+    this.#shortcuts = new Shortcuts(transform, [decoders.value, ...decoders.byTopic.values()], output.isTagged);
     this.#isTagged = output.isTagged;
     this.#rawTable = output.rawTable;
-    this.writeFor(output.columnTypes);
+    this.writeFor(output.columnTypes, output.members);
   }
 
   /** Call it before any conversion. */
-  writeFor(columnTypes: ColumnTypes | undefined): void {
+  writeFor(columnTypes: ColumnTypes | undefined, members?: readonly Member[]): void {
+    this.#shortcuts.asked = members;
     this.#columnTypes = columnTypes;
     this.#columns = columnTypes && new ColumnReading(columnTypes, this.#isTagged);
   }
@@ -231,7 +235,8 @@ export class Converter {
     const start = spans[at + 2] as number;
     if (!decoder || start === -1) return conversion.empty();
     const end = spans[at + 3] as number;
-    const shortcut = this.#shortcuts.find(decoder.shortcutFor?.(bytes, start, end), topic, this.#columns);
+    const offered = decoder.shortcutFor?.(bytes, start, end, this.#shortcuts.membersOf(topic));
+    const shortcut = this.#shortcuts.find(offered, topic, this.#columns);
     const isTaken = shortcut !== undefined && conversion.transcode(shortcut, bytes, start, end);
     this.#shortcuts.note(isTaken, end - start);
     if (!isTaken) return decoder.decode(bytes, start, end, conversion);

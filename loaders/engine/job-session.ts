@@ -93,9 +93,9 @@ export class JobSession {
     };
     const open = async () => oneCallAtATime(await connect(), connect);
     const target = await openClaimed(this.#plan, open, () => run.namesInUse());
-    const { columnTypes } = target;
-    converter.writeFor(columnTypes);
-    const pool = this.#own(new ConverterPool(converter, { ...setup, columnTypes }, threads));
+    const { columnTypes, members } = target;
+    converter.writeFor(columnTypes, members);
+    const pool = this.#own(new ConverterPool(converter, { ...setup, columnTypes, members }, threads));
     const committer = this.#own(new Committer(this.#plan, run, { target, pool, threads, signal: lasting.signal }));
     this.#committer = committer;
     await committer.runWindowIfDue();

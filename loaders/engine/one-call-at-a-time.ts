@@ -23,6 +23,7 @@ export function oneCallAtATime(first: TargetSession, reopen: () => Promise<Targe
   const loadManifest = session.loadManifest?.bind(session);
   return {
     columnTypes: session.columnTypes,
+    members: session.members,
     maxPositionBytes: session.maxPositionBytes,
     write: (rows, maxFaults) => inTurn(() => session.write(rows, maxFaults)),
     apply: (event) => inTurn(() => session.apply?.(event) ?? Promise.reject(targetCannot('be emptied or copied anew'))),

@@ -1,5 +1,5 @@
-import type { Decoder, TextShortcut } from '../../plugin/format.js';
-import type { Transform } from '../contract/transform.js';
+import type { Decoder, Member, TextShortcut } from '../../plugin/format.js';
+import type { MemberWay, Transform } from '../contract/transform.js';
 import type { ColumnReading } from './column-reading.js';
 import type { Shortcut } from './conversion.js';
 
@@ -7,18 +7,27 @@ import type { Shortcut } from './conversion.js';
 const MAX_CREDIT_BYTES = 2 ** 21;
 /** Shortcuts are worth staying for while all but one byte in this many takes them. */
 const MISS_WEIGHT = 20;
+/** Members are not picked for this long after a miss, since each change of way may cost the target a write. */
+const REST_BYTES = 2 ** 20;
 
 /** Matches what a decoder can transcode with what the transform passes through, and notes how often that works. */
 export class Shortcuts {
+  /** As `TargetSession.members`. */
+  asked: readonly Member[] | undefined;
   readonly #transform: Transform;
+  readonly #isTagged: boolean;
   #creditBytes: number;
+  #restBytes = 0;
+  readonly #ways = new Map<string, MemberWay | undefined>();
   #latest:
     | { readonly offered: TextShortcut; readonly topic: string; readonly shortcut: Shortcut | undefined }
     | undefined;
 
-  constructor(transform: Transform, decoders: readonly (Decoder | undefined)[]) {
+  constructor(transform: Transform, decoders: readonly (Decoder | undefined)[], isTagged: boolean) {
     this.#transform = transform;
-    const arePossible = transform.passThrough && decoders.some((decoder) => decoder?.shortcutFor);
+    this.#isTagged = isTagged;
+    const arePossible =
+      (transform.passThrough ?? transform.pickMembers) && decoders.some((decoder) => decoder?.shortcutFor);
     this.#creditBytes = arePossible ? MAX_CREDIT_BYTES : 0;
   }
 
@@ -26,10 +35,17 @@ export class Shortcuts {
     return this.#creditBytes > 0;
   }
 
+  membersOf(topic: string): readonly Member[] | undefined {
+    if (this.#isTagged || this.#restBytes > 0) return undefined;
+    if (!this.#ways.has(topic)) this.#ways.set(topic, this.#transform.pickMembers?.(topic, this.asked));
+    return this.#ways.get(topic)?.members;
+  }
+
   find(offered: TextShortcut | undefined, topic: string, columns: ColumnReading | undefined): Shortcut | undefined {
     if (!offered) return undefined;
     if (this.#latest?.offered !== offered || this.#latest.topic !== topic) {
-      const way = this.#transform.passThrough?.(offered.fields, topic);
+      const picked = this.#ways.get(topic);
+      const way = offered.fields === picked?.members ? picked : this.#transform.passThrough?.(offered.fields, topic);
       const kept = way && columns?.checksOf(way.table, way.fields, offered.notation ?? {});
       const checks =
         kept && offered.fields.map((_, index) => (way.keeps?.[index] === false ? undefined : kept.shift()));
@@ -39,6 +55,8 @@ export class Shortcuts {
   }
 
   note(wasTaken: boolean, sizeBytes: number): void {
+    if (this.#restBytes > 0) this.#restBytes -= sizeBytes;
+    else if (!wasTaken) this.#restBytes = REST_BYTES;
     const credit = this.#creditBytes + (wasTaken ? sizeBytes / MISS_WEIGHT : -sizeBytes);
     this.#creditBytes = Math.max(0, Math.min(MAX_CREDIT_BYTES, credit));
   }

@@ -4,7 +4,7 @@ import { sameFields } from '../../plugin/row-set.js';
 import type { TableName } from '../../plugin/table.js';
 import type { ColumnTypes } from '../../plugin/target.js';
 import { type Datum, ExactNumber, type Field, type FieldType, Moment, type OutputCell } from '../../plugin/values.js';
-import type { OutputField, RecordSource, RowOutput, Transform } from '../contract/transform.js';
+import type { MemberWay, OutputField, RecordSource, RowOutput, Transform } from '../contract/transform.js';
 import { datumToJson } from '../records/datum-json.js';
 import { compileExpression, DOCUMENTS, type Evaluate, type Row, RowReader } from './jmespath/compile-expression.js';
 import { current } from './jmespath/own-functions.js';
@@ -57,6 +57,7 @@ export function createTransform({ topics }: PipelineOptions): Transform {
     document: (document, source, output) => groupOf(source).forDocuments(document, output),
     row: (fields, cells, source, output) => groupOf(source).forRows(fields)(cells, output),
     passThrough: (fields, topic) => passThrough(topics.get(topic), fields),
+    pickMembers: (topic) => pickMembers(topics.get(topic)),
     wantedTypes: (columns, topic) => wantedTypes(topics.get(topic), columns),
   };
 }
@@ -143,9 +144,25 @@ function rowCompiler(fields: readonly Field[]): Compiler<Row> {
   };
 }
 
-function passThrough(group: Group | undefined, fields: readonly Field[]) {
+/** The table that takes every record of the group, if no other takes any. */
+function onlyTable(group: Group | undefined): PipelineTable | undefined {
   const [table, second] = group?.tables ?? [];
-  if (!table || second || group?.filter !== undefined || table.filter !== undefined) return undefined;
+  return second || group?.filter !== undefined || table?.filter !== undefined ? undefined : table;
+}
+
+function pickMembers(group: Group | undefined): MemberWay | undefined {
+  const table = onlyTable(group);
+  const members = (table?.columns ?? []).flatMap(({ expression }): Field[] => {
+    const tree = parseExpression(expression);
+    return tree.type === 'Field' ? [{ name: tree.name, type: 'any' }] : [];
+  });
+  if (!table || members.length === 0 || members.length < table.columns.length) return undefined;
+  return { table: table.number, fields: table.columns.map(({ name }) => ({ name, type: 'any' })), members };
+}
+
+function passThrough(group: Group | undefined, fields: readonly Field[]) {
+  const table = onlyTable(group);
+  if (!table) return undefined;
   const reader = new RowReader(fields);
   const names = new Map(table.columns.map(({ name, expression }) => [plainIndex(reader, expression), name]));
   if (names.has(undefined) || names.size < table.columns.length) return undefined;

@@ -40,10 +40,13 @@ function forMessages({ fields, keyCount, hasMetadata, checked, picked = [] }: Me
     return read ? { index, read, fault: typeFault(field) } : [];
   });
   const pruned = picked.flatMap((paths, index) => (paths ? { index, paths } : []));
-  if (keyCount === 0 && !hasMetadata && checks.length + pruned.length === 0) {
+  const isValueAlone = keyCount === 0 && !hasMetadata && checks.length === 0;
+  const pickMembers: Transform['pickMembers'] = (_topic, members) => members && { table: 0, fields: members, members };
+  if (isValueAlone && pruned.length === 0) {
     return {
       row: (_fields, cells, _source, output) => output.row(0, fields, cells),
       passThrough: () => ({ table: 0, fields }),
+      pickMembers,
     };
   }
   const row = new Array<Cell>(fields.length).fill(null);
@@ -69,6 +72,7 @@ function forMessages({ fields, keyCount, hasMetadata, checked, picked = [] }: Me
     empty(source, output) {
       if (keyCount > 0) output.row(0, fields, joined(undefined, source));
     },
+    ...(isValueAlone && { pickMembers }),
   };
 }
 

@@ -104,6 +104,8 @@ export interface MergeDialect {
   readonly prefersIn?: boolean;
   /** Whether `losesValue` is asked for any field, and not only for those of a table's changes. */
   readonly refusesLosses?: boolean;
+  /** Whether `->>` gives a JSON member's text as it does in PostgreSQL. */
+  readonly picksJsonText?: boolean;
   stagingType(type: FieldType): string;
   /** The SQL for the name of a value's type. With it, fields are staged as their own `sqlType`, and casts are tried first. */
   typeOf?(value: string): string;

@@ -1,9 +1,10 @@
 import { BadRecord } from '../../../plugin/bad-record.js';
-import type { RecordSink } from '../../../plugin/format.js';
+import type { Member, RecordSink, TextShortcut } from '../../../plugin/format.js';
 import type { Cell, Field } from '../../../plugin/values.js';
 import type { JsonSpec } from '../format-spec.js';
 import { describePlace, TextFormatDecoder } from '../text-decoder.js';
 import { COMMA, codeAt, isCloser, isLineBreak, isOpener, JsonScanner, QUOTE, skipSpace } from './json-scanner.js';
+import { MemberTranscoder } from './member-transcoder.js';
 import { parseExactly } from './parse-exactly.js';
 
 const EXCERPT_LENGTH = 40;
@@ -15,6 +16,7 @@ export class JsonDecoder extends TextFormatDecoder {
   readonly #cells: Cell[] = [null];
   readonly #scanner = new JsonScanner();
   readonly #lookahead = new JsonScanner();
+  #shortcut: TextShortcut | undefined;
   /** Up to here the line is known to hold only values. */
   #soundTo = 0;
   /** Up to here it is known to end in something else. */
@@ -24,6 +26,13 @@ export class JsonDecoder extends TextFormatDecoder {
     super();
     this.#fields = asText && [asText];
     this.#splitsRootArray = splitsRootArray;
+  }
+
+  shortcutFor(_bytes: Buffer, _start: number, _end: number, members?: readonly Member[]): TextShortcut | undefined {
+    if (!members) return undefined;
+    if (this.#shortcut?.fields !== members)
+      this.#shortcut = { fields: members, transcoder: new MemberTranscoder(members) };
+    return this.#shortcut;
   }
 
   protected override split(text: string, sink: RecordSink): void {

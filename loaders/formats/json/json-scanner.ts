@@ -38,7 +38,7 @@ export class JsonScanner {
   readonly #closers = new Uint8Array(MAX_NESTING);
 
   /** The offset after the value that begins at `start`, or -1. */
-  scan(text: string, start: number): number {
+  scan(text: string, start: number, maxDepth = MAX_NESTING): number {
     const closers = this.#closers;
     let depth = 0;
     let at = start;
@@ -46,7 +46,7 @@ export class JsonScanner {
     for (;;) {
       const code = codeAt(text, at);
       if (isOpener(code)) {
-        if (depth === MAX_NESTING) return this.#fail(at, TOO_DEEP);
+        if (depth === maxDepth) return this.#fail(at, TOO_DEEP);
         at = skipSpace(text, at + 1);
         if (codeAt(text, at) !== code + 2) {
           closers[depth++] = code + 2;

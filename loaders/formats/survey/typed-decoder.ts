@@ -3,7 +3,7 @@
 import { isUtf8 } from 'node:buffer';
 import { textOf } from '../../../base/decode-text.js';
 import { BadRecord } from '../../../plugin/bad-record.js';
-import type { Decoder, Notation, RecordSink, TextShortcut } from '../../../plugin/format.js';
+import type { Decoder, Member, Notation, RecordSink, TextShortcut } from '../../../plugin/format.js';
 import { Doubt } from '../extract/layout.js';
 import type { TextSpec } from '../format-spec.js';
 import { givenNotation } from '../text-options.js';
@@ -34,7 +34,7 @@ export class TypedDecoder implements Decoder {
     const [notation, { encoding }] = [givenNotation(spec), spec];
     this.#usual = new Typing(spec, { notation, encoding });
     this.#doubting = new Typing(spec, { notation: { ...notation, doubtsPoint: true }, encoding });
-    if (this.#plain.shortcutFor) this.shortcutFor = (bytes, start, end) => this.#shortcutFor(bytes, start, end);
+    if (this.#plain.shortcutFor) this.shortcutFor = this.#shortcutFor.bind(this);
   }
 
   decode(bytes: Buffer, start: number, end: number, sink: RecordSink): void | Promise<void> {
@@ -61,11 +61,12 @@ export class TypedDecoder implements Decoder {
     return this.#decoderOf(typing).decode(message, 0, message.length, typing.before(sink));
   }
 
-  #shortcutFor(bytes: Buffer, start: number, end: number): TextShortcut | undefined {
+  #shortcutFor(bytes: Buffer, start: number, end: number, members?: readonly Member[]): TextShortcut | undefined {
     const from = surveyEnd(bytes, start, end);
     const typing =
       from === start && this.#isPlain ? this.#unsurveyed(bytes, start, end) : this.#surveyed(bytes, start, from);
-    return typing?.shortcutOf(this.#decoderOf(typing).shortcutFor?.(bytes, from, end));
+    const asWritten = infersColumns(this.#spec) ? undefined : members;
+    return typing?.shortcutOf(this.#decoderOf(typing).shortcutFor?.(bytes, from, end, asWritten));
   }
 
   #survey(message: Buffer, given: Notation): Survey | Doubt {

@@ -95,9 +95,10 @@ export class Typing {
       if (surveyed) return type === 'timestamp' || type === 'timestamptz' ? joinDateAndTime : undefined;
       return isRespelt(type) ? plainCheck(type, notation) : undefined;
     });
+    let [asked, all]: [unknown, typeof own] = [undefined, own];
     const transcoder: TextShortcut['transcoder'] = {
       transcode(bytes, start, end, lines, keeps, checks) {
-        const all = checks ? own.map((check, index) => checks[index] ?? check) : own;
+        if (checks !== asked) [asked, all] = [checks, own.map((check, index) => checks?.[index] ?? check)];
         return given.transcoder.transcode(bytes, surveyEnd(bytes, start, end), end, lines, keeps, all);
       },
     };

@@ -37,6 +37,10 @@ export class DatabaseSession implements TargetSession {
     return this.#writer.columnTypes;
   }
 
+  get members() {
+    return this.#writer.members;
+  }
+
   write(rows: RowSet, maxFaults: number): Promise<WriteResult> {
     return this.#inTransaction('what the rows need before they are written', async () => {
       await this.#writer.prepare?.(rows);

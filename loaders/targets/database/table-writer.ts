@@ -1,6 +1,7 @@
 import type { NotifyError } from '../../../base/notify-error.js';
 import type { TableEvent } from '../../../plugin/chunk.js';
 import type { CopiedTable, CopyReader } from '../../../plugin/copy.js';
+import type { Member } from '../../../plugin/format.js';
 import type { JobContext } from '../../../plugin/input.js';
 import type { RowSet } from '../../../plugin/row-set.js';
 import type { Driver, TableCreation } from '../../../plugin/sql/driver.js';
@@ -15,6 +16,8 @@ export interface TableWriter {
   readonly canRollBack?: boolean;
   /** As `TargetSession.columnTypes`. */
   readonly columnTypes?: ColumnTypes;
+  /** As `TargetSession.members`. */
+  readonly members?: readonly Member[] | undefined;
   /** Called before each transaction begins, for DDL whose locks must not last as long as the transaction. */
   beforeBegin?(): Promise<void>;
   /** Called in the transaction before rows with these fields are written, and outside any savepoint. It may make tables. */

@@ -6,6 +6,7 @@ import type { Field } from '../../../plugin/values.js';
 import { BEFORE_FIELD, LACKING_FIELD, type MappedSettings } from '../../../plugin/write/merge.js';
 import type { TableWriter, WriterContext } from '../database/table-writer.js';
 import { Copies } from './copies.js';
+import { type MemberCopy, memberCopy } from './member-copy.js';
 import { planPath } from './plan-path.js';
 import { type ResolvedTable, resolveTable } from './resolve-table.js';
 import { ResyncKeys } from './resync-keys.js';
@@ -22,6 +23,7 @@ export class MergeWriter implements TableWriter {
   readonly #copies: Copies;
   #tables: readonly ResolvedTable[] = [];
   #planned: { readonly fields: readonly Field[]; readonly path: RowPath } | undefined;
+  #memberCopy: MemberCopy | undefined;
   #tracking: readonly Tracking[] = [];
 
   private constructor(settings: MappedSettings, context: WriterContext) {
@@ -36,16 +38,25 @@ export class MergeWriter implements TableWriter {
     await writer.#resolve();
     writer.columnTypes = [sourceTypes(settings, writer.#tables)];
     if (settings.fields) await writer.#plan(settings.fields);
+    writer.#memberCopy = await memberCopy(settings, writer.#tables, context.connection);
     return writer;
+  }
+
+  get members() {
+    return this.#memberCopy?.members;
   }
 
   /** What a batch runs, once the fields are known. */
   get statements(): readonly string[] | undefined {
-    return this.#planned?.path.statements;
+    const [usual, direct] = [this.#planned?.path.statements, this.#memberCopy?.statements];
+    return usual && direct
+      ? ['-- Records whose members are plain values', ...direct, '-- Any others', ...usual]
+      : usual;
   }
 
   async prepare({ fields }: RowSet): Promise<void> {
-    if (!this.#planned || !sameFields(this.#planned.fields, fields) || (await this.#gainedColumn(fields))) {
+    const isPlanned = this.#memberPath(fields) || (this.#planned && sameFields(this.#planned.fields, fields));
+    if (!isPlanned || (await this.#gainedColumn(fields))) {
       // When a source table gains a column, the target has often gained it too.
       await this.#resolve();
       if (!this.#settings.isChanges)
@@ -69,7 +80,11 @@ export class MergeWriter implements TableWriter {
 
   #writePart(rows: RowSet, whole: RowSet): Promise<number> {
     if (!this.#planned) throw new Error('Rows were written before they were prepared for');
-    return this.#planned.path.write(rows, whole, this.#tracking);
+    return (this.#memberPath(rows.fields) ?? this.#planned.path).write(rows, whole, this.#tracking);
+  }
+
+  #memberPath(fields: readonly Field[]): RowPath | undefined {
+    return this.#memberCopy && sameFields(this.#memberCopy.members, fields) ? this.#memberCopy : undefined;
   }
 
   async apply({ kind }: TableEvent): Promise<void> {

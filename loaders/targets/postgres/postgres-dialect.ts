@@ -31,6 +31,7 @@ const isNumberType = (type: string) => /^(smallint|integer|bigint|real|double pr
 const isJsonType = (type: string) => /^jsonb?$/.test(type);
 
 const merge: MergeDialect = {
+  picksJsonText: true,
   stagingType: (type) => (type === 'json' ? type : COLUMN_TYPES[type]),
   typeOf: (value) => `pg_typeof(${value})::text`,
   asNumber: (text) => `case when ${text} ~ ${NUMBER} then cast(${text} as numeric) end`,
