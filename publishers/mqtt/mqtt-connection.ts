@@ -15,6 +15,7 @@ import type {
 } from '../../plugin/publisher.js';
 import { framedBytes, framePublishes, frameReleases, packetBytes, packetIdOf } from './frame-packets.js';
 import type { Link } from './link.js';
+import { Qos2Window } from './qos2-window.js';
 
 const PACKET_IDS = 65_536;
 const NOTHING = 0;
@@ -53,6 +54,7 @@ export class MqttConnection implements Connection {
   readonly #awaited = new Uint8Array(PACKET_IDS);
   readonly #resent = new Uint8Array(PACKET_IDS);
   readonly #frames = new BufferPool(FRAME_BUFFER_BYTES);
+  readonly #qos2Window: Qos2Window;
   #awaitedCount = 0;
 
   constructor(link: Link, events: ConnectionEvents, { settings, features, resumed, readRetained, lacksQos2 }: Session) {
@@ -60,6 +62,7 @@ export class MqttConnection implements Connection {
     this.#events = events;
     this.#lacksQos2 = lacksQos2;
     this.limits = { ...windowsOf(link, settings), ...features };
+    this.#qos2Window = new Qos2Window(this.limits.maxInFlightAtQos2);
     this.resumed = resumed;
     this.readRetained = readRetained;
     this.#maxPacketBytes = Math.min(
@@ -107,6 +110,7 @@ export class MqttConnection implements Connection {
     this.#awaited[packetId] = type;
     this.#resent[packetId] = resent ? 1 : 0;
     this.#awaitedCount++;
+    if (type === PUBREC) this.#qos2Window.sent(packetId);
     this.#link.sparePacketId = packetId ^ (PACKET_IDS / 2) || 1;
   }
 
@@ -122,6 +126,7 @@ export class MqttConnection implements Connection {
     } else if (this.#awaited[packetId] !== type) return;
     this.#awaited[packetId] = NOTHING;
     this.#awaitedCount--;
+    if (this.#qos2Window.answered(packetId)) this.limits = { ...this.limits, maxInFlightAtQos2: this.#qos2Window.size };
     const sequence = this.#sequences[packetId] ?? 0;
     // The id is in use by this very message, from when it was first sent.
     const isHeld = type === PUBREC && reasonCode === PACKET_ID_IN_USE && this.#resent[packetId] === 1;

@@ -1,0 +1,35 @@
+// A release waits behind every publish that was written before it, and meanwhile the broker holds all of those. Mosquitto
+// walks the held ones for each packet, which took a quarter of its time at 2,048. A distant broker needs a large window
+// all the same. So the window shrinks only while answers take much longer than the quickest has.
+
+const MIN_WINDOW = 400;
+/** Enough for the broker to work through while the host rests or stores. */
+const QUEUE_MS = 6;
+const STEP = 1.25;
+
+export class Qos2Window {
+  size: number;
+  readonly #max: number;
+  #quickestMs = Infinity;
+  /** The one publish that is being timed. */
+  #timed: { readonly packetId: number; readonly sinceMs: number } | undefined;
+
+  constructor(max: number) {
+    this.size = this.#max = max;
+  }
+
+  sent(packetId: number): void {
+    this.#timed ??= { packetId, sinceMs: performance.now() };
+  }
+
+  /** Says whether `size` has changed. */
+  answered(packetId: number): boolean {
+    if (this.#timed?.packetId !== packetId) return false;
+    const [tookMs, { size }] = [performance.now() - this.#timed.sinceMs, this];
+    this.#timed = undefined;
+    this.#quickestMs = Math.min(this.#quickestMs, tookMs);
+    const wanted = tookMs > 2 * this.#quickestMs + QUEUE_MS ? size / STEP : size * STEP;
+    this.size = Math.min(this.#max, Math.max(MIN_WINDOW, Math.round(wanted)));
+    return this.size !== size;
+  }
+}
