@@ -12,6 +12,13 @@ export const kafka: typeof Library = Object.assign(
   ...(await Promise.all(layers.map((path) => import(new URL(path, entry).href)))),
 );
 
+/** The library copies bytes that are not in a container of its own. Native code costs more than a small batch does. */
+export function batchChecksum(bytes: Buffer): number {
+  return bytes.length < 512
+    ? kafka.jsCRC32C(bytes)
+    : kafka.crc32c(kafka.Writer.create().append(bytes).dynamicBuffer) >>> 0;
+}
+
 export function errorName(code: number): string | undefined {
   return code === 0 ? undefined : (kafka.protocolErrorsCodesById[code] ?? `error ${code}`);
 }

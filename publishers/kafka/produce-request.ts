@@ -1,6 +1,6 @@
 /** The library's encoder makes some ten buffers for each record, which takes a quarter of the host's time. */
 import type { Writer } from '@platformatic/kafka';
-import { kafka } from '../../clients/kafka/library.js';
+import { batchChecksum, kafka } from '../../clients/kafka/library.js';
 
 export interface Producer {
   readonly id: bigint;
@@ -44,24 +44,43 @@ const AT = {
   records: 61,
 };
 
-/** Version 9. It waits for all in-sync replicas. Each batch is for another partition, and has at least one record. */
-export function produceRequest(batches: readonly NumberedBatch[], producer: Producer, timeoutMs: number): Writer {
+/**
+ * Version 9. It waits for all in-sync replicas. Each batch is for another partition, and has at least one record.
+ * Those that fit are encoded in `room`.
+ */
+export function produceRequest(
+  batches: readonly NumberedBatch[],
+  producer: Producer,
+  timeoutMs: number,
+  room: Buffer,
+): Writer {
   const now = BigInt(Date.now());
+  let used = 0;
+  function allocate(sizeBytes: number): Buffer {
+    if (used + sizeBytes > room.length) return Buffer.allocUnsafe(sizeBytes);
+    used += sizeBytes;
+    return room.subarray(used - sizeBytes, used);
+  }
   return kafka.Writer.create()
     .appendString(null)
     .appendInt16(kafka.ProduceAcks.ALL)
     .appendInt32(timeoutMs)
     .appendArray(kafka.groupByProperty<string, NumberedBatch>([...batches], 'topic'), (writer, [topic, ofTopic]) => {
       writer.appendString(topic).appendArray(ofTopic, (partition, batch) => {
-        partition.appendInt32(batch.partition).appendBytes(encodeBatch(batch, producer, now));
+        partition.appendInt32(batch.partition).appendBytes(encodeBatch(batch, producer, now, allocate));
       });
     })
     .appendTaggedFields();
 }
 
-function encodeBatch({ records, firstSequence }: NumberedBatch, { id, epoch }: Producer, timestamp: bigint): Buffer {
+function encodeBatch(
+  { records, firstSequence }: NumberedBatch,
+  { id, epoch }: Producer,
+  timestamp: bigint,
+  allocate: (sizeBytes: number) => Buffer,
+): Buffer {
   const sizes = records.map(recordSize);
-  const bytes = Buffer.allocUnsafe(sizes.reduce((sum, size) => sum + varintSize(size) + size, AT.records));
+  const bytes = allocate(sizes.reduce((sum, size) => sum + varintSize(size) + size, AT.records));
   bytes.fill(0, 0, AT.records);
   bytes.writeInt32BE(bytes.length - AT.leaderEpoch, AT.length);
   bytes.writeInt8(2, AT.magic);
@@ -83,7 +102,7 @@ function encodeBatch({ records, firstSequence }: NumberedBatch, { id, epoch }: P
     at = writeVarint(bytes, at, headers?.size ?? 0);
     if (headers) for (const [name, text] of headers) at = writeField(bytes, writeField(bytes, at, name), text);
   });
-  bytes.writeUInt32BE(kafka.crc32c(bytes.subarray(AT.attributes)) >>> 0, AT.checksum);
+  bytes.writeUInt32BE(batchChecksum(bytes.subarray(AT.attributes)), AT.checksum);
   return bytes;
 }
 

@@ -2,6 +2,7 @@
  * Uses the library's connections and codecs, and not its producer, which retries by itself, reports one result for many
  * partitions, and cannot take up a stored producer id.
  */
+import { BufferPool } from '../../base/buffer-pool.js';
 import type { NotifyError } from '../../base/notify-error.js';
 import { BrokerPool } from '../../clients/kafka/broker-pool.js';
 import type { ErrorName } from '../../clients/kafka/connection-errors.js';
@@ -22,6 +23,7 @@ const produce = kafka.createAPI<Parameters<typeof produceRequest>, ReturnType<ty
 const BROKER_TIMEOUT_MS = 10_000;
 /** The host ends a silent connection long before, unless the message is huge. */
 const REQUEST_TIMEOUT_MS = 20 * 60_000;
+const rooms = new BufferPool(2 * 2 ** 20, 4);
 
 /**
  * Nothing here retries. What a broker says of one topic or batch is returned. A call that rejects, always with a
@@ -99,10 +101,12 @@ export class ProducerClient {
   ): Promise<(ErrorName | undefined)[]> {
     const address = this.#brokers.get(leader);
     if (!address) return batches.map(() => 'LEADER_NOT_AVAILABLE');
+    const room = rooms.take();
     // The records are copied into the request before this call returns.
     const response = await this.#pool.ask({ address }, (link) =>
-      produce.async(link, batches, producer, BROKER_TIMEOUT_MS),
+      produce.async(link, batches, producer, BROKER_TIMEOUT_MS, room),
     );
+    rooms.give(room);
     const codes = new Map<string, number>();
     for (const { name, partitionResponses } of response.responses) {
       for (const { index, errorCode } of partitionResponses) codes.set(`${name}:${index}`, errorCode);

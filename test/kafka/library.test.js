@@ -63,7 +63,9 @@ test("our produce request has the same bytes as the library's, on both sides of 
   });
   const options = { producerId: 2n ** 40n, producerEpoch: 300, sequences };
   const expected = entry.produceV9.createRequest(-1, 1234, messages, options).buffer;
-  assert.ok(produceRequest(batches, { id: 2n ** 40n, epoch: 300 }, 1234).buffer.equals(expected));
+  assert.ok(
+    produceRequest(batches, { id: 2n ** 40n, epoch: 300 }, 1234, Buffer.alloc(100_000, 7)).buffer.equals(expected),
+  );
 });
 
 test('a response with an error code is thrown whole', async () => {

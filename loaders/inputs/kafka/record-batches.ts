@@ -1,6 +1,6 @@
 import zlib from 'node:zlib';
 import { codeOf } from '../../../base/notify-error.js';
-import { kafka } from '../../../clients/kafka/library.js';
+import { batchChecksum, kafka } from '../../../clients/kafka/library.js';
 import { BadRecord } from '../../../plugin/bad-record.js';
 import { EXPANDS_TOO_FAR } from '../../formats/compression/expansion.js';
 import { limitLz4Frames } from '../../formats/compression/lz4.js';
@@ -39,9 +39,6 @@ export interface RecordBatch {
 
 const int64 = (bytes: Buffer, at: number) => bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
 
-/** A call into native code costs more than a small batch does in JavaScript. */
-const checksum = (bytes: Buffer) => (bytes.length < 512 ? kafka.jsCRC32C(bytes) : kafka.crc32c(bytes));
-
 /** Well above the limit of a record, so that one that is too large is still read, and is rejected alone. */
 const MAX_BYTES = 4 * MAX_RECORD_BYTES;
 const LIMITS = { maxOutputLength: MAX_BYTES, chunkSize: 2 ** 16 };
@@ -72,7 +69,7 @@ export function* recordBatches({ records: bytes, aborted }: Fetched, checksCrcs:
   const ahead = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
   const aborting = new Set<bigint>();
   for (let at = 0, end = endOf(bytes, 0); end >= 0; at = end, end = endOf(bytes, at)) {
-    if (checksCrcs && checksum(bytes.subarray(at + ATTRIBUTES, end)) !== bytes.readUInt32BE(at + CRC)) {
+    if (checksCrcs && batchChecksum(bytes.subarray(at + ATTRIBUTES, end)) !== bytes.readUInt32BE(at + CRC)) {
       throw new Error('its checksum is wrong');
     }
     const attributes = bytes.readInt16BE(at + ATTRIBUTES);
