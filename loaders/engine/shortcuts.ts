@@ -20,7 +20,12 @@ export class Shortcuts {
   #restBytes = 0;
   readonly #ways = new Map<string, MemberWay | undefined>();
   #latest:
-    | { readonly offered: TextShortcut; readonly topic: string; readonly shortcut: Shortcut | undefined }
+    | {
+        readonly offered: TextShortcut;
+        readonly topic: string;
+        readonly isPicked: boolean;
+        readonly shortcut: Shortcut | undefined;
+      }
     | undefined;
 
   constructor(transform: Transform, decoders: readonly (Decoder | undefined)[], isTagged: boolean) {
@@ -45,11 +50,12 @@ export class Shortcuts {
     if (!offered) return undefined;
     if (this.#latest?.offered !== offered || this.#latest.topic !== topic) {
       const picked = this.#ways.get(topic);
-      const way = offered.fields === picked?.members ? picked : this.#transform.passThrough?.(offered.fields, topic);
+      const isPicked = offered.fields === picked?.members;
+      const way = isPicked ? picked : this.#transform.passThrough?.(offered.fields, topic);
       const kept = way && columns?.checksOf(way.table, way.fields, offered.notation ?? {});
       const checks =
         kept && offered.fields.map((_, index) => (way.keeps?.[index] === false ? undefined : kept.shift()));
-      this.#latest = { offered, topic, shortcut: way && { ...way, checks, transcoder: offered.transcoder } };
+      this.#latest = { offered, topic, isPicked, shortcut: way && { ...way, checks, transcoder: offered.transcoder } };
     }
     return this.#latest.shortcut;
   }
@@ -57,7 +63,9 @@ export class Shortcuts {
   note(wasTaken: boolean, sizeBytes: number): void {
     if (this.#restBytes > 0) this.#restBytes -= sizeBytes;
     else if (!wasTaken) this.#restBytes = REST_BYTES;
-    const credit = this.#creditBytes + (wasTaken ? sizeBytes / MISS_WEIGHT : -sizeBytes);
+    // Picking takes long enough to be worth a thread.
+    const isQuick = wasTaken && !this.#latest?.isPicked;
+    const credit = this.#creditBytes + (isQuick ? sizeBytes / MISS_WEIGHT : -sizeBytes);
     this.#creditBytes = Math.max(0, Math.min(MAX_CREDIT_BYTES, credit));
   }
 }
