@@ -20,7 +20,7 @@ import { formatCases } from './cases/formats.js';
 import { groupCase } from './cases/group.js';
 import { idleCase } from './cases/idle.js';
 import { ingestionCases } from './cases/ingestion.js';
-import { kafkaBacklogCase } from './cases/kafka-backlog.js';
+import { kafkaBacklogCases } from './cases/kafka-backlog.js';
 import { kafkaLoadCases } from './cases/kafka-loads.js';
 import { latencyCase } from './cases/latency.js';
 import { manyTablesCase } from './cases/many-tables.js';
@@ -48,7 +48,7 @@ const CASES = [
   batchesCase,
   ...formatCases,
   latencyCase,
-  kafkaBacklogCase,
+  ...kafkaBacklogCases,
   sqliteBacklogCase,
   ...mysqlCases,
   ...embeddedCases,

@@ -29,7 +29,16 @@ export { type SqlToken, sqlPieces, tokenizeSql, unquoteName } from '../base/sql-
 export { loadTls, systemAuthorities, type TlsOptions, type TlsSettings, tlsSchema } from '../base/tls-settings.js';
 export { characterLength } from '../base/utf8.js';
 export { shortestFloat, uuidOf } from '../base/value-text.js';
-export { aborted, backoffMs, closeQuietly, MAX_TIMER_MS, pause, unlessAborted, within } from '../base/waiting.js';
+export {
+  aborted,
+  backoffMs,
+  closeQuietly,
+  LOCK_TIMEOUT_MS,
+  MAX_TIMER_MS,
+  pause,
+  unlessAborted,
+  within,
+} from '../base/waiting.js';
 export * from './bad-record.js';
 export { ValueTag } from './batch/format.js';
 export { RowBuilder } from './batch/row-builder.js';

@@ -44,9 +44,11 @@ export const kafkaLoadCases = [
     name: 'load-tenfold-kafka',
     title: 'Loading ten times as much from Kafka',
     once: true,
-    contenders: [insert, psqlCopy],
+    contenders: [insert, mapJson, psqlCopy],
     columns: LOAD_COLUMNS,
     measure: (contenders, setting) =>
-      withTopics(setting, { kinds: ['csv'], times: 10 }, (data) => measureLoads(contenders, { ...setting, ...data })),
+      withTopics(setting, { kinds: ['csv', 'jsonl'], times: 10 }, (data) =>
+        measureLoads(contenders, { ...setting, ...data }),
+      ),
   },
 ];
