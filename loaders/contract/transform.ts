@@ -59,7 +59,10 @@ export interface Transform {
   row(fields: readonly Field[], cells: readonly Cell[], source: RecordSource, output: RowOutput): void;
   /** Where rows with these fields go, if every one of them goes there unchanged. It saves taking them apart. */
   passThrough?(fields: readonly Field[], topic: string): PassThrough | undefined;
-  /** The same, if each JSON record gives one row of some of its members. `asked` is `TargetSession.members`. */
+  /**
+   * The same, if each JSON record gives one row of some of its members. `asked` is `TargetSession.members`.
+   * It is called for each message, and a topic must get the same arrays each time.
+   */
   pickMembers?(topic: string, asked: readonly Member[] | undefined): MemberWay | undefined;
   /** The types that a topic's fields end up as, unless its fields go to table 0 under their own names. */
   wantedTypes?(columns: ColumnTypes, topic: string): ReadonlyMap<string, FieldType>;

@@ -18,7 +18,8 @@ export class Shortcuts {
   readonly #isTagged: boolean;
   #creditBytes: number;
   #restBytes = 0;
-  readonly #ways = new Map<string, MemberWay | undefined>();
+  /** For the message in hand. */
+  #picked: MemberWay | undefined;
   #latest:
     | {
         readonly offered: TextShortcut;
@@ -41,15 +42,15 @@ export class Shortcuts {
   }
 
   membersOf(topic: string): readonly Member[] | undefined {
-    if (this.#isTagged || this.#restBytes > 0) return undefined;
-    if (!this.#ways.has(topic)) this.#ways.set(topic, this.#transform.pickMembers?.(topic, this.asked));
-    return this.#ways.get(topic)?.members;
+    const mayPick = !this.#isTagged && this.#restBytes <= 0;
+    this.#picked = mayPick ? this.#transform.pickMembers?.(topic, this.asked) : undefined;
+    return this.#picked?.members;
   }
 
   find(offered: TextShortcut | undefined, topic: string, columns: ColumnReading | undefined): Shortcut | undefined {
     if (!offered) return undefined;
     if (this.#latest?.offered !== offered || this.#latest.topic !== topic) {
-      const picked = this.#ways.get(topic);
+      const picked = this.#picked;
       const isPicked = offered.fields === picked?.members;
       const way = isPicked ? picked : this.#transform.passThrough?.(offered.fields, topic);
       const kept = way && columns?.checksOf(way.table, way.fields, offered.notation ?? {});

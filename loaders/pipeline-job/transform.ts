@@ -57,7 +57,7 @@ export function createTransform({ topics }: PipelineOptions): Transform {
     document: (document, source, output) => groupOf(source).forDocuments(document, output),
     row: (fields, cells, source, output) => groupOf(source).forRows(fields)(cells, output),
     passThrough: (fields, topic) => passThrough(topics.get(topic), fields),
-    pickMembers: (topic) => pickMembers(topics.get(topic)),
+    pickMembers: (topic) => groups.get(topic)?.memberWay,
     wantedTypes: (columns, topic) => wantedTypes(topics.get(topic), columns),
   };
 }
@@ -105,12 +105,14 @@ function evaluator<Input>(text: string, compiler: Compiler<Input>): Evaluate<Inp
 
 class CompiledGroup {
   readonly forDocuments: Shaper<Datum>;
+  readonly memberWay: MemberWay | undefined;
   readonly #group: Group;
   #latest: { fields: readonly Field[]; readonly shaper: Shaper<Row> } | undefined;
 
   constructor(group: Group) {
     this.#group = group;
     this.forDocuments = groupShaper(group, FOR_DOCUMENTS);
+    this.memberWay = pickMembers(group);
   }
 
   forRows(fields: readonly Field[]): Shaper<Row> {
@@ -150,7 +152,7 @@ function onlyTable(group: Group | undefined): PipelineTable | undefined {
   return second || group?.filter !== undefined || table?.filter !== undefined ? undefined : table;
 }
 
-function pickMembers(group: Group | undefined): MemberWay | undefined {
+function pickMembers(group: Group): MemberWay | undefined {
   const table = onlyTable(group);
   const members = (table?.columns ?? []).flatMap(({ expression }): Field[] => {
     const tree = parseExpression(expression);

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { Converter } from '../../../dist/loaders/engine/converter.js';
 import { OpenSet } from '../../../dist/loaders/engine/row-collector.js';
+import { Shortcuts } from '../../../dist/loaders/engine/shortcuts.js';
 import { MemberTranscoder } from '../../../dist/loaders/formats/json/member-transcoder.js';
 import { startPostgres } from '../../support/postgres.js';
 import { DEFAULT_SEED } from '../../support/random.js';
@@ -129,4 +132,21 @@ test('members are asked for only where COPY does what the mapping would', async 
     cut.transcode(Buffer.from(text), 0, text.length, new OpenSet(0, [], 0)),
   );
   assert.deepEqual(counts, [1, 0]);
+});
+
+test('nothing is kept for each topic, of which a wildcard may bring any number', async () => {
+  setFlagsFromString('--expose-gc');
+  let first;
+  function pickMembers(_topic, members) {
+    const way = { table: 0, fields: members, members };
+    first ??= new WeakRef(way);
+    return way;
+  }
+  const shortcuts = new Shortcuts({ pickMembers }, [], false);
+  shortcuts.asked = [{ name: 'a', type: 'text' }];
+  for (const topic of ['device/1', 'device/2']) shortcuts.membersOf(topic);
+  await new Promise(setImmediate);
+  runInNewContext('gc')();
+  assert.equal(first.deref(), undefined);
+  assert.equal(shortcuts.membersOf('device/1'), shortcuts.asked);
 });
