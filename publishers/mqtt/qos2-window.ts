@@ -6,11 +6,14 @@ const MIN_WINDOW = 400;
 /** Enough for the broker to work through while the host rests or stores. */
 const QUEUE_MS = 6;
 const STEP = 1.25;
+/** So many slow answers in a row at the smallest window are no queue of ours: the broker has become more distant. */
+const PATIENCE = 100;
 
 export class Qos2Window {
   size: number;
   readonly #max: number;
   #quickestMs = Infinity;
+  #slowCount = 0;
   /** The one publish that is being timed. */
   #timed: { readonly packetId: number; readonly sinceMs: number } | undefined;
 
@@ -28,7 +31,10 @@ export class Qos2Window {
     const [tookMs, { size }] = [performance.now() - this.#timed.sinceMs, this];
     this.#timed = undefined;
     this.#quickestMs = Math.min(this.#quickestMs, tookMs);
-    const wanted = tookMs > 2 * this.#quickestMs + QUEUE_MS ? size / STEP : size * STEP;
+    const isSlow = tookMs > 2 * this.#quickestMs + QUEUE_MS;
+    this.#slowCount = isSlow && size === MIN_WINDOW ? this.#slowCount + 1 : 0;
+    if (this.#slowCount >= PATIENCE) this.#quickestMs = tookMs / 2;
+    const wanted = isSlow ? size / STEP : size * STEP;
     this.size = Math.min(this.#max, Math.max(MIN_WINDOW, Math.round(wanted)));
     return this.size !== size;
   }
