@@ -3,11 +3,13 @@ import { NotifyError } from '../../base/notify-error.js';
 import { filtersOf } from '../../notifier/config/parse-topic.js';
 import type { EntryConfig, TopicTemplate } from '../../notifier/config/types.js';
 import type { Route } from '../../notifier/delivery/route.js';
+import { SENDER, senderOf } from '../../notifier/messages/header-encoder.js';
 import type { Origin } from '../../notifier/messages/message-template.js';
 import { MessageWriter } from '../../notifier/messages/message-writer.js';
 import { topicOf } from '../../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../../notifier/routes/live-view.js';
 import type { ExpectedRow, HeldRow } from '../../plugin/copy.js';
+import type { MessageHeader } from '../../plugin/publisher.js';
 import type { TableShape } from '../../plugin/table.js';
 import { fileOf } from '../globs/roster.js';
 import type { HostParts } from '../reconciler.js';
@@ -108,12 +110,17 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
   const { entry, origin, meaning } = route.fit.definition;
   const template = topicOf(entry, origin, meaning);
   const ours = patternOf(template);
-  const others = brokers
-    .backlogOf(broker)
-    .routes.flatMap((other) => (other !== route && other.definition?.entry.retain ? other.definition : []))
+  const { routes, retained } = brokers.backlogOf(broker);
+  const others = routes
+    .flatMap((other) => (other !== route && other.definition?.entry.retain ? other.definition : []))
     .map((other) => patternOf(topicOf(other.entry, other.origin, other.meaning)));
-  // A flat row does not say who sent it, so its topic must do.
-  let sender = entry.recordFormat === 'flat' ? '' : senderOf(origin);
+  const mark = senderOf(origin);
+  let sender = namesOf(origin);
+  // A flat row's payload names no sender, and over MQTT 3.1.1 it has no header either.
+  const isOurFlatRow = (topic: string, headers: readonly MessageHeader[] = []) => {
+    const given = headers.find(([name]) => name === SENDER)?.[1];
+    return given === undefined ? retained.isSetBy(topic, route.id) : given === mark;
+  };
   let [rows, record, shown, unlisted]: [ExpectedRow[], number, number, number] = [[], 0, 0, 0];
   let isWanted = false;
   const writer = new MessageWriter(({ topic, retain }, bytes, start, end) => {
@@ -125,11 +132,12 @@ function openView(route: Route, shape: TableShape, { brokers }: HostParts, signa
     rows.push({ record, key: topic.toString(), content: message.content });
   });
   const read = (filters: readonly string[], found: (row: HeldRow) => void) => {
-    const take = (key: string, payload: Buffer) => {
+    const take = (key: string, payload: Buffer, headers?: readonly MessageHeader[]) => {
       if (!ours.test(key)) return;
       const message = parse(payload, entry);
       shown++;
-      found({ key, content: message.content, isOwn: message.sender === sender && !others.some((it) => it.test(key)) });
+      const isSigned = entry.recordFormat === 'flat' ? isOurFlatRow(key, headers) : message.sender === sender;
+      found({ key, content: message.content, isOwn: isSigned && !others.some((it) => it.test(key)) });
     };
     return list(filters, take, signal);
   };
@@ -162,7 +170,7 @@ function patternOf({ texts }: TopicTemplate): RegExp {
   return new RegExp(`^${texts.map(escapeRegExp).join('[^/]*')}$`);
 }
 
-function senderOf({ serverName, databaseName, ownerName, tableName }: Partial<Origin>): string {
+function namesOf({ serverName, databaseName, ownerName, tableName }: Partial<Origin>): string {
   return JSON.stringify([serverName, databaseName, ownerName, tableName]);
 }
 
@@ -180,7 +188,7 @@ function parse(payload: Buffer, { recordFormat }: EntryConfig): { content: strin
         : message;
     const fields = Array.isArray(message.fields) && message.fields.map((it) => [it?.fieldName, it?.afterValue]);
     const content = JSON.stringify([message.after, message.recordBuffer?.afterValue, fields]);
-    return { content, sender: senderOf(names) };
+    return { content, sender: namesOf(names) };
   } catch {
     return { content: text, sender: '' };
   }

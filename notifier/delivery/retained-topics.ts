@@ -94,6 +94,11 @@ export class RetainedTopics {
     return this.#sql.last.get(-route);
   }
 
+  /** Whether the entry is stored as the last to have set a topic. */
+  isSetBy(topic: string, route: number): boolean {
+    return this.#sql.changeOf.get(Buffer.from(topic), route) !== undefined;
+  }
+
   /** Whether a topic is sure not to have been set or cleared since. */
   isUnchanged({ topic, route, change }: StoredTopic): boolean {
     return !this.hasEdits && this.#sql.changeOf.get(Buffer.from(topic), route) === change;

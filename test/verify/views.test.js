@@ -31,6 +31,7 @@ test('views of SQLite on the embedded broker', async (t) => {
       view('row', { recordFormat: 'row', recordFilter: 'total < 100' }),
       view('fields', { recordFormat: 'fields', includedFields: ['id', 'total'], tagChanges: 'forEachField' }),
       view('buffer', { recordFormat: 'buffer', recordFilter: 'id < 100' }),
+      view('flat', { recordFormat: 'flat', recordFilter: 'id < 100' }),
       view('partial', { includeExistingRecords: false }),
       view('events', { retain: false }),
     ),
@@ -40,7 +41,7 @@ test('views of SQLite on the embedded broker', async (t) => {
 
   await t.test('are equal while they are first sent and written to, and other entries are explained', async () => {
     const output = await whileWriting(source, () => verify(site, [], 0));
-    assert.equal(output.match(/no differences/g).length, 3);
+    assert.equal(output.match(/no differences/g).length, 4);
     assert.match(output, /without "includeExistingRecords".*\n {2}items.json: partial/);
     assert.match(output, /no live view.*\n {2}items.json: events/);
     await verify(site, ['events'], 3);
@@ -56,9 +57,14 @@ test('views of SQLite on the embedded broker', async (t) => {
     host = await site.start().ready();
     const output = await verify(site, ['items.json'], 1);
     const all = (name) => [`missing ${name}/0`, `extra ${name}/12`, `changed ${name}/10`, `changed ${name}/11`];
-    assert.deepEqual(keysIn(output), [...all('row'), ...all('fields').toSpliced(2, 1), ...all('buffer')]);
+    assert.deepEqual(keysIn(output), [
+      ...all('row'),
+      ...all('fields').toSpliced(2, 1),
+      ...all('buffer'),
+      ...all('flat'),
+    ]);
     assert.doesNotMatch(output, /secret/);
-    assert.equal((await verify(site, ['--repair'], 0)).match(/after a resync: no differences/g).length, 3);
+    assert.equal((await verify(site, ['--repair'], 0)).match(/after a resync: no differences/g).length, 4);
   });
 
   await t.test('are not called equal while their file has never been applied', async () => {
@@ -72,9 +78,10 @@ test('a view of PostgreSQL on Mosquitto', needs('mosquitto', 'postgres'), async 
   const [server, broker] = await Promise.all([startPostgres(), startMosquitto()]);
   const site = createSite(t, { brokers: [{ brokerConnectionName: 'main', url: broker.url }] });
   const source = await site.postgres('source', server);
-  const client = await mqtt.connectAsync(broker.url);
+  const client = await mqtt.connectAsync(broker.url, { protocolVersion: 5 });
   t.after(() => client.endAsync(true).then(() => Promise.all([server.close(), broker.close()])));
   await source.run(`${ITEMS}; ${insertRange(1, 3000)}; ALTER TABLE items ADD big bigint DEFAULT 9007199254740992`);
+  const flat = view('flat', { recordFormat: 'flat', recordFilter: 'id == 50' });
   site.writeTable('items', tableFile(view('row', { recordFormat: 'row' })));
   const host = site.start();
   await host.waitForLog('existing rows sent');
@@ -93,4 +100,18 @@ test('a view of PostgreSQL on Mosquitto', needs('mosquitto', 'postgres'), async 
   const output = await whileWriting(source, () => verify(site, ['row', '--repair'], 0));
   assert.deepEqual(keysIn(output), ['missing row/51', 'extra row/-1', 'changed row/50']);
   assert.match(output, /after a resync: no differences.*not ours to delete: 1\./s);
+
+  assert.equal((await host.applyTable('flat', tableFile(flat))).error, undefined);
+  const marked = new Promise((resolve) =>
+    client.on('message', (topic, _payload, { properties }) => topic === 'flat/50' && resolve(properties)),
+  );
+  await client.subscribeAsync('flat/50');
+  const senders = { 'flat/-1': (await marked).userProperties, 'flat/-2': { 'dbnotify-sender': 'another' } };
+  for (const topic of ['flat/-1', 'flat/-2', 'flat/-3']) {
+    const properties = senders[topic] ? { userProperties: senders[topic] } : {};
+    await client.publishAsync(topic, '{"id":-1}', { qos: 1, retain: true, properties });
+  }
+  const repaired = await verify(site, ['flat', '--repair'], 0);
+  assert.deepEqual(keysIn(repaired), ['extra flat/-1']);
+  assert.match(repaired, /after a resync: no differences.*not ours to delete: 2\./s);
 });
