@@ -1,10 +1,10 @@
 import { NotifyError } from '../base/notify-error.js';
-import { canMeet, type Levels, levelsOf } from '../notifier/config/parse-topic.js';
-import type { EntryConfig, TableFileConfig, TopicTemplate } from '../notifier/config/types.js';
+import { canMeet, type Level, levelsOf } from '../notifier/config/parse-topic.js';
+import type { EntryConfig, TableFileConfig, TopicField, TopicTemplate } from '../notifier/config/types.js';
 import { topicOf } from '../notifier/routes/fit-topic.js';
 import { meansLiveView } from '../notifier/routes/live-view.js';
-import type { Meaning } from '../notifier/routes/meaning.js';
-import type { TableName } from '../plugin/table.js';
+import { follow, type Meaning } from '../notifier/routes/meaning.js';
+import type { Column, TableName, TableShape } from '../plugin/table.js';
 import { fileOf } from './globs/roster.js';
 import { originOf } from './table-check.js';
 import type { TableFile } from './table-file.js';
@@ -15,7 +15,7 @@ export interface Claim {
   /** Whether the members of one glob have it together. */
   readonly isShared?: boolean;
   /** Of a live view, which also takes from others the topics that a value could give them. */
-  readonly topics?: { readonly broker: string; readonly levels: Levels };
+  readonly topics?: { readonly broker: string; readonly levels: readonly Level[] };
   refusal(owner: string): NotifyError;
 }
 
@@ -26,13 +26,27 @@ export interface Claimant {
   readonly wanted: readonly Claim[] | undefined;
 }
 
-/** Without a meaning there is no telling which entries are live views. */
-export function claimsOf(config: TableFileConfig, meaning: Meaning | undefined, table: TableName | undefined): Claim[] {
+/** Without a meaning there is no telling which entries are live views. Without a shape, no field counts as text. */
+export function claimsOf(
+  config: TableFileConfig,
+  meaning: Meaning | undefined,
+  table: TableName | undefined,
+  shape: TableShape | undefined,
+): Claim[] {
   const origin = table && originOf(config, table, '');
+  const hasWords = ({ name }: TopicField) => holdsWords(meaning && shape && follow(name, meaning, shape.columns));
   return config.entries.flatMap((entry) => [
     ...(entry.name === undefined ? [] : [nameClaim(entry)]),
-    ...(origin && meaning && meansLiveView(entry, meaning) ? [topicClaim(entry, topicOf(entry, origin, meaning))] : []),
+    ...(origin && meaning && meansLiveView(entry, meaning)
+      ? [topicClaim(entry, topicOf(entry, origin, meaning), hasWords)]
+      : []),
   ]);
+}
+
+function holdsWords(column: Column | undefined): boolean {
+  const type = column?.type;
+  if (type?.kind === 'text') return type.typeName !== 'uuid';
+  return type?.kind === 'char' || type?.kind === 'enum' || column?.prefersText === true;
 }
 
 /** The errors of each file that cannot have what it wants. What is running comes first, and then the order given. */
@@ -56,7 +70,9 @@ export function refuseClaims(files: readonly Claimant[]): Map<string, NotifyErro
       const own = new Set<string>();
       const errors = wanted.flatMap((claim, at) => {
         const { key, isShared, refusal } = claim;
-        const rival = rivalOf(claim, views.values()) ?? rivalOf(claim, wanted.slice(0, at));
+        // A view that already runs goes on, since its values may well never meet another's.
+        const isNew = owners.get(key) !== name;
+        const rival = isNew && (rivalOf(claim, views.values()) ?? rivalOf(claim, wanted.slice(0, at)));
         if (rival) return refusal(owners.get(rival.key) ?? name);
         const owner = owners.get(key) ?? name;
         const isFree = (owner === name || fileOf(owner) === (isShared ? fileOf(name) : name)) && !own.has(key);
@@ -82,16 +98,24 @@ function rivalOf({ key, topics }: Claim, others: Iterable<Claim>): Claim | undef
 /** The errors of each file that wants an entry name, or the topics of a live view, that another entry has. */
 export function refuseFiles(
   files: readonly TableFile[],
-  fitting: readonly { file: TableFile; config: TableFileConfig; meaning: Meaning; table: TableName }[],
+  fitting: readonly {
+    file: TableFile;
+    config: TableFileConfig;
+    meaning: Meaning;
+    table: TableName;
+    shape: TableShape;
+  }[],
 ): Map<string, NotifyError[]> {
   if (fitting.length === 0) return new Map();
-  const wanted = new Map(fitting.map(({ file, config, meaning, table }) => [file, claimsOf(config, meaning, table)]));
+  const wanted = new Map(
+    fitting.map(({ file, config, meaning, table, shape }) => [file, claimsOf(config, meaning, table, shape)]),
+  );
   return refuseClaims(
     files.map((file) => {
       const { name, good } = file;
       return {
         name,
-        held: good?.config ? claimsOf(good.config, good.meaning, good.table) : [],
+        held: good?.config ? claimsOf(good.config, good.meaning, good.table, file.present?.shape) : [],
         wanted: wanted.get(file),
       };
     }),
@@ -112,10 +136,14 @@ function nameClaim({ name, locate }: EntryConfig): Claim {
   };
 }
 
-function topicClaim({ broker, locate }: EntryConfig, topic: TopicTemplate): Claim {
+function topicClaim(
+  { broker, locate }: EntryConfig,
+  topic: TopicTemplate,
+  hasWords: (field: TopicField) => boolean,
+): Claim {
   return {
     key: JSON.stringify([broker, topic.texts]),
-    topics: { broker, levels: levelsOf(topic) },
+    topics: { broker, levels: levelsOf(topic, hasWords) },
     refusal: (owner) =>
       new NotifyError({
         code: 'LIVE_VIEW_TOPIC_TAKEN',

@@ -23,6 +23,7 @@ const MEMBER_SLOWDOWN = 10;
 
 export interface Fit {
   readonly table: TableName;
+  readonly shape: TableShape;
   readonly meaning: Meaning;
 }
 
@@ -171,7 +172,7 @@ export class TableCheck {
     const meaning = meaningFor({ bytes: file.content as Buffer, config }, shape, file.good);
     const [first, ...more] = mismatchesOf(config, shape, meaning);
     const table = { schema: shape.schema, name: shape.name };
-    const fit: Fit | Outcome = first ? { state: 'rejected', errors: [first, ...more] } : { table, meaning };
+    const fit: Fit | Outcome = first ? { state: 'rejected', errors: [first, ...more] } : { table, shape, meaning };
     this.#fits.set(config, { shape, fit });
     return fit;
   }

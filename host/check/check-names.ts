@@ -7,7 +7,7 @@ import type { PlacedEntry } from '../../notifier/delivery/events-topics.js';
 import { mirrorSourceOf, recallMirror } from '../../notifier/mirror/survey-mirror.js';
 import { renamesOf } from '../../notifier/routes/column-references.js';
 import { type Meaning, meaningOf } from '../../notifier/routes/meaning.js';
-import { type TableName, type TableShape, tableKey } from '../../plugin/table.js';
+import { type TableShape, tableKey } from '../../plugin/table.js';
 import { type Claim, claimsOf, refuseClaims } from '../claims.js';
 import { askHost, HOST_DEADLINE_MS } from '../control/ask-host.js';
 import { memberName } from '../globs/roster.js';
@@ -22,7 +22,7 @@ interface CheckedFile {
   readonly name: string;
   readonly bytes: Buffer;
   readonly config: TableFileConfig;
-  table?: TableName;
+  table?: TableShape;
   meaning?: Meaning;
 }
 
@@ -87,8 +87,8 @@ export class NameCheck {
     const claimants = [...this.#files.values()].map(({ name, bytes, config, meaning, table }) => {
       const good = this.#good.get(name);
       const running = good && (good.bytes.equals(bytes) ? config : parse(name, good.bytes));
-      const held: Claim[] = running ? claimsOf(running, good.meaning, good.table) : [];
-      return { name, held, wanted: claimsOf(config, meaning, table) };
+      const held: Claim[] = running ? claimsOf(running, good.meaning, good.table, table) : [];
+      return { name, held, wanted: claimsOf(config, meaning, table, table) };
     });
     for (const errors of refuseClaims(claimants).values()) this.#findings.add(errors);
   }

@@ -61,25 +61,42 @@ export function filtersOf({ texts, eventsTopic }: TopicTemplate): [rows: string,
   return [widen(texts.join('+')), widen(eventsTopic)];
 }
 
-/** Each level of a template: its text, or the text before and after its field. */
-export type Levels = readonly (readonly string[])[];
+/** A level of a template: its text, or the text before and after its field. */
+export interface Level {
+  readonly start: string;
+  readonly end: string | undefined;
+  /** Whether its field can spell words, as a number cannot. */
+  readonly hasWords: boolean;
+}
 
-export function levelsOf({ texts }: TopicTemplate): Levels {
+export function levelsOf({ texts, fields }: TopicTemplate, hasWords: (field: TopicField) => boolean): Level[] {
+  const ahead = [...fields];
   const levels = texts.join('+').split('/');
-  return levels.map((level) => level.split('+'));
+  return levels.map((level) => {
+    const [start = '', ...rest] = level.split('+');
+    return { start, end: rest.at(-1), hasWords: ahead.splice(0, rest.length).some(hasWords) };
+  });
 }
 
 /** Whether some values give two templates the same topic. */
-export function canMeet(a: Levels, b: Levels): boolean {
-  return a.length === b.length && a.every((level, at) => canSpell(level, b[at] ?? []) || canSpell(b[at] ?? [], level));
+export function canMeet(a: readonly Level[], b: readonly Level[]): boolean {
+  return (
+    a.length === b.length && a.every((level, at) => canSpell(level, b[at] as Level) || canSpell(b[at] as Level, level))
+  );
 }
 
+const canHold = ({ hasWords }: Level, text: string) => hasWords || /^[-.\d]*$/.test(text);
+
 /** Whether a value in the first level can make it the other. No value is empty, or starts with `_` or `$`. */
-function canSpell([start = '', end]: readonly string[], [otherStart = '', otherEnd]: readonly string[]): boolean {
-  if (end === undefined) return otherEnd === undefined && start === otherStart;
-  if (!otherStart.startsWith(start) || /^[_$]/.test(otherStart.slice(start.length))) return false;
-  if (otherEnd !== undefined) return end.endsWith(otherEnd) || otherEnd.endsWith(end);
-  return otherStart.length > start.length + end.length && otherStart.endsWith(end);
+function canSpell(level: Level, other: Level): boolean {
+  const { start, end } = level;
+  if (end === undefined) return other.end === undefined && start === other.start;
+  const rest = other.start.slice(start.length);
+  if (!other.start.startsWith(start) || /^[_$]/.test(rest)) return false;
+  const fills = (filler: Level, text: string, tail: string) =>
+    text.endsWith(tail) && canHold(filler, text.slice(0, text.length - tail.length));
+  if (other.end === undefined) return rest.length > end.length && fills(level, rest, end);
+  return canHold(level, rest) && (fills(level, other.end, end) || fills(other, end, other.end));
 }
 
 /** The reverse of `parseTopic`. */

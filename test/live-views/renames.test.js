@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { refuseClaims } from '../../dist/host/claims.js';
 import { canMeet, levelsOf, parseTopic } from '../../dist/notifier/config/parse-topic.js';
 import { createProject } from '../support/host.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -175,11 +176,18 @@ describe('entries through migrations', { ...needs('postgres', 'mosquitto'), conc
     const pair = ['{shelf}', 'north'].map((level) => ({ ...own, topic: `${own.topic}/${level}` }));
     const paired = await host.applyTable('with-pair', { ...rival, publishMqttMessages: pair });
     assert.equal(paired.error.code, 'LIVE_VIEW_TOPIC_TAKEN');
+    const apart = ['{id}', 'customer-{id}', 'orders/{id}', '{id}/summary'].map((end) => ({
+      ...own,
+      topic: `shop/${end}`,
+    }));
+    assert.equal((await host.applyTable('apart', { ...rival, publishMqttMessages: apart })).error, undefined);
     assert.match((await site.command(['check'])).stdout, /a-rival\.json.*view\.json already.*twice\.json.*4 errors/s);
     await site.table.run(`insert into stock values (1, 'a', 1, null)`);
     await site.expectView(host, 'view', 'select * from stock');
   });
 });
+
+const levels = (topic) => levelsOf(parseTopic(topic), ({ name }) => name !== 'number');
 
 test('two templates meet only if some values give both the same topic', () => {
   for (const [a, b, expected] of [
@@ -193,8 +201,23 @@ test('two templates meet only if some values give both the same topic', () => {
     ['t{id}', 't_u{id}', false],
     ['{id}.a', '{id}.b', false],
     ['n{bay}h/{id}', 'nh/{id}', false],
+    ['a/{number}', 'a/customer-{number}', false],
+    ['a/{id}', 'a/customer-{number}', true],
+    ['a/orders/{number}', 'a/{kind}/summary', false],
+    ['a/{number}/{id}', 'a/2024/{id}', true],
+    ['a/{number}', 'a/{id}.json', false],
+    ['a/{id}', 'a/{number}.json', true],
   ]) {
-    const [first, second] = [a, b].map((topic) => levelsOf(parseTopic(topic)));
+    const [first, second] = [a, b].map(levels);
     assert.deepEqual([canMeet(first, second), canMeet(second, first)], [expected, expected], `${a} and ${b}`);
   }
+});
+
+test('views that already run side by side go on, though their topics can meet', () => {
+  const file = (name, isRunning) => {
+    const wanted = [{ key: name, topics: { broker: 'main', levels: levels(name) }, refusal: (owner) => owner }];
+    return { name, wanted, held: isRunning ? wanted : [] };
+  };
+  const files = [file('a/{id}', true), file('a/b-{id}', true), file('a/c-{id}', false)];
+  assert.deepEqual([...refuseClaims(files)], [['a/c-{id}', ['a/{id}']]]);
 });
