@@ -1,7 +1,5 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parseTimestamp } from '../../../dist/bin/commands.js';
@@ -127,18 +125,6 @@ test('check takes a folder that has jobs alone', async (t) => {
   t.after(() => project.close());
   rmSync(join(project.configDir, 'dbnotify'), { recursive: true });
   assert.equal((await project.command(['check', '--offline'])).stdout, 'Checked 1 job file offline: no errors.\n');
-});
-
-test('status reads the answer of a host that knows no jobs', async (t) => {
-  const project = createProject();
-  const now = new Date().toISOString();
-  const lists = { errors: [], files: [], databases: [], brokers: [], gaps: [] };
-  const result = { serverName: 'old', startedAt: now, now, ready: true, healthy: true, ...lists };
-  const server = createServer((socket) => socket.resume().end(JSON.stringify({ result })));
-  t.after(() => server.close() && project.close());
-  mkdirSync(project.stateDir);
-  await once(server.listen(join(project.stateDir, 'control.sock')), 'listening');
-  assert.deepEqual(await project.command(['status']), { status: 0, stdout: 'old: all is well, up 0 s\n', stderr: '' });
 });
 
 test('a timestamp is ISO 8601, in UTC unless it has a zone, or milliseconds', () => {

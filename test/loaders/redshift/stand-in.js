@@ -18,7 +18,7 @@ const SYSTEM = `
   CREATE FUNCTION pg_last_copy_count() RETURNS bigint LANGUAGE sql AS $$ SELECT current_setting('redshift.copied')::bigint $$;
   CREATE DOMAIN super AS jsonb;
   CREATE FUNCTION json_parse(text) RETURNS super LANGUAGE sql AS $$ SELECT $1::jsonb $$;
-  CREATE FUNCTION json_serialize(super) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;
+  CREATE FUNCTION serialize_super(super) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;
   CREATE FUNCTION to_hex(bytea) RETURNS text LANGUAGE sql AS $$ SELECT encode($1, 'hex') $$;
   CREATE FUNCTION fnv_hash(float8) RETURNS bigint LANGUAGE sql AS $$ SELECT hashfloat8extended($1, 0) $$;
   CREATE FUNCTION format_type(oid, int) RETURNS text LANGUAGE sql
@@ -42,6 +42,8 @@ const NAMES = String.raw`(?: ?\((?:${QUOTED.source}|[^)])*\))?`;
 const REWRITES = [
   [String.raw`, PRIMARY KEY${NAMES}|\b(?:ENCODE|DISTSTYLE) \w+|\b(?:COMPOUND )?(?:DIST|SORT)KEY${NAMES}`, ''],
   ['PRIMARY KEY', 'NOT NULL'],
+  // A keyword from PostgreSQL 17 on.
+  ['JSON_SERIALIZE', 'serialize_super'],
   ['AND usesuper', 'AND false'],
   [String.raw`(?:VARBYTE|BINARY VARYING)\(\d+\)`, 'bytea'],
   ['CREATE TABLE #', 'CREATE TEMP TABLE '],
