@@ -162,6 +162,7 @@ export class Backlog {
 
   /** Stores how far it has got, and returns the oldest change that it still needs of each journal. */
   checkpoint(): Cursors {
+    this.window.isDiskLow = this.#context.state.disk.isLow;
     this.register.tidy();
     this.onCheckpoint();
     if (this.mustSave || this.outbox.isStale) this.saveAll();

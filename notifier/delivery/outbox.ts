@@ -78,7 +78,7 @@ export class Outbox {
     const rewrite = this.isStale;
     const messages = window.unfinished(rewrite ? window.done : this.#storedEnd);
     this.#state.write(() => {
-      if (rewrite) this.#sql.removeBelow.run(window.next);
+      this.#sql.removeBelow.run(rewrite ? window.next : window.done);
       const last = messages.at(-1);
       if (last) this.#sql.insertMessages.run(last.sequence, encodeMessages(messages));
       for (const route of routes) route.save(rewrite, (id, json) => this.#sql.replaceRoute.run(id, json));

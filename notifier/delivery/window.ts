@@ -8,6 +8,8 @@ import { TopicOrder } from './topic-order.js';
  */
 const MAX_SPAN = 32_767;
 const MAX_BYTES = 4 * 2 ** 20;
+/** The outbox must then fit the state file's spare pages. If the file had to grow and could not, nothing could be trimmed. */
+const LOW_DISK_BYTES = 2 ** 18;
 
 /**
  * A broker's messages in order, from the oldest that has no final answer to the newest made. It decides what may be
@@ -25,6 +27,7 @@ export class Window {
   /** Sent at QoS 1 or 2, and not finished. */
   inFlight = 0;
   sizeBytes = 0;
+  isDiskLow = false;
   /** For entries that name none. */
   defaultQos: 1 | 2 = 2;
   /** From `#base` on. A restart leaves holes where messages were finished. */
@@ -66,7 +69,7 @@ export class Window {
 
   /** How many messages are worth making now. Making them no earlier is what lets an edit apply to all that is unsent. */
   room(limits: ConnectionLimits): number {
-    if (this.unsent < this.next || this.sizeBytes >= MAX_BYTES) return 0;
+    if (this.unsent < this.next || this.sizeBytes >= (this.isDiskLow ? LOW_DISK_BYTES : MAX_BYTES)) return 0;
     return Math.min(limitAt(this.#lastQos, limits) - this.inFlight, MAX_SPAN - (this.next - this.done));
   }
 

@@ -3,6 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, rmSync, statfsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { PendingMessage } from '../../dist/notifier/delivery/pending-message.js';
+import { Window } from '../../dist/notifier/delivery/window.js';
 import { cleanUpAtExit } from '../support/cleanup.js';
 import { tempFolder } from '../support/folders.js';
 import { startMosquitto } from '../support/mosquitto.js';
@@ -47,6 +49,20 @@ async function setUp(t, QoS) {
   }
   return { disk, proxy, shop, database, expectAll };
 }
+
+test("on a low disk, the messages in flight take a small part of the state file's 2 MiB of spare pages", () => {
+  const limits = { maxInFlight: 2048, maxInFlightAtQos2: 2048 };
+  const inFlightBytes = [false, true].map((isDiskLow) => {
+    const window = Object.assign(new Window({ next: 0, released: 0 }, []), { isDiskLow });
+    while (window.room(limits) > 0) {
+      const message = Object.assign(new PendingMessage({ journal: 0 }, 0), { qos: 2, size: 2 ** 14 });
+      window.add(message);
+      window.markSent(message);
+    }
+    return window.sizeBytes;
+  });
+  assert.deepEqual(inFlightBytes, [4 * MIB, MIB / 4]);
+});
 
 describe('a small disk', { ...needs('mosquitto'), concurrency: 3 }, () => {
   for (const [name, QoS, isFilled] of [

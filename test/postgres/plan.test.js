@@ -44,7 +44,8 @@ describe('asking PostgreSQL without starting', { concurrency: 2, ...needs('postg
       const remedies = plan.findings.map(({ error }) => error.remedy).join('\n');
       assert.match(remedies, /wal_level = logical.*"weak" REPLICATION.*GRANT CREATE.*GRANT "postgres" TO "weak"/s);
       assert.deepEqual(await session.listTables(), named('parted', 'plain'));
-      assert.deepEqual(await session.inspect(), { heldLogBytes: undefined, risk: undefined, problems: [] });
+      const { warnings = [], ...found } = await session.inspect();
+      assert.deepEqual([found, warnings], [{ heldLogBytes: undefined, risk: undefined, problems: [] }, []]);
     });
     const taken = await withSession(postgresSource, { url, slotName: 'standby' }, (session) => session.plan([]));
     assert.ok(codesOf(taken).includes('POSTGRES_SLOT_TAKEN'));
