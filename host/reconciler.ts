@@ -14,6 +14,7 @@ import type { Databases } from './databases.js';
 import { DroppedTables } from './globs/dropped-tables.js';
 import { GlobFiles } from './globs/glob-files.js';
 import type { HostContext } from './host-context.js';
+import { OrphanedRoutes } from './orphaned-routes.js';
 import type { RouteRegistry, WantedRoute } from './route-registry.js';
 import { readGlobs, StoredFiles } from './stored-files.js';
 import { type Fit, originOf, outcomeOf, TableCheck } from './table-check.js';
@@ -49,10 +50,11 @@ export class Reconciler {
   readonly #stored: StoredFiles;
   readonly #check: TableCheck;
   readonly #globs: GlobFiles;
+  readonly #orphans = new OrphanedRoutes();
   #connections: ConnectionsConfig | undefined;
   /** Whether the good versions differ from the routes, or from what is stored. */
   #unapplied = true;
-  /** Whether the last pass stopped the members of a glob after it had asked for their tables. */
+  /** Whether the last pass stopped the members of a glob, or orphans, after it had asked for their tables. */
   #mustRelease = false;
 
   constructor(context: HostContext, parts: HostParts) {
@@ -122,6 +124,7 @@ export class Reconciler {
     for (const capture of databases.all) {
       const running = files.flatMap(({ good }) => (good && this.#captureOf(good.config) === capture ? good.table : []));
       const dormant = this.#parts.registry.routes.filter((route) => isDormant(route, capture, this.files));
+      dormant.push(...this.#orphans.all.filter(({ record }) => record.source === capture.journal.id));
       const coming = fitting.filter((item) => item.capture === capture);
       capture.want([
         ...readers.tablesOf(capture.journal),
@@ -144,6 +147,7 @@ export class Reconciler {
       if (!file.mayRun && !awaitsVerdict(file) && !awaitsVerdict(this.files.get(file.fileName))) {
         file.mayRun = this.#unapplied = true;
       }
+    if (this.#orphans.review(this.files, outcomes, this.#context.log)) this.#unapplied = this.#mustRelease = true;
     if (this.#unapplied || this.#parts.registry.hasSparedEnough) this.#apply(files, connections);
     this.#stored.saveShapes();
     // A file counts as applied only once the next leader would know of it.
@@ -200,6 +204,7 @@ export class Reconciler {
     } else {
       this.folderProblem.clear();
       const gone = [...this.files.values()].filter(({ name, table }) => !table && !tables.has(name));
+      const added: TableFile[] = [];
       for (const [name, content] of tables) {
         const file = this.#file(name);
         if (file.holds(content)) continue;
@@ -213,9 +218,11 @@ export class Reconciler {
           this.#parts.registry.renameFile(before.name, name);
           this.#globs.rename(before, file);
         }
+        if (!file.content && !(file.good ?? file.glob)) added.push(file);
         file.setContent(content);
         changed.add(file);
       }
+      this.#orphans.note(this.#parts.registry.routes, added, (name) => tables.has(name));
       for (const file of gone) {
         if (file.glob) this.#globs.dissolve(file);
         this.files.delete(file.name);
@@ -298,7 +305,12 @@ export class Reconciler {
       files.filter(({ good, mayRun, hold }) => good && (!good.config || !mayRun || hold)).map(({ name }) => name),
     );
     for (const route of registry.routes) if (this.files.get(route.record.file)?.hold) route.define(undefined);
+    for (const route of this.#orphans.all) {
+      route.define(undefined);
+      dormant.add(route.record.file);
+    }
     registry.apply(wanted, dormant, (route) => brokers.backlogOf(route.record.broker).undelivered.handOver(route));
+    this.#orphans.forgetClaimed(registry.routes);
     brokers.setRoutes(registry.routes);
     this.#claimTopics(files);
     this.#stored.saveVersions(files, () => {

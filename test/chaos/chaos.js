@@ -16,8 +16,9 @@ export async function record(url) {
     for (const note of [json].flat().map(noteOf)) {
       log.byTopic.get(topic).push(note);
       if (note.what === LAST_MESSAGE) log.finished.add(topic);
-      log.count++;
     }
+    // It paces the faults, which must not run ahead of the slowest connection.
+    if (!Array.isArray(json)) log.count++;
   });
   return log;
 }
@@ -57,6 +58,7 @@ export async function runChaos({ site = 'postgres', seed, changes, faults, sabot
       progress({ done: done + 1, name, written, arrived: log.count });
     }
     await subscribers.runAll();
+    for (const database of world.databases) world.writeFile(database, 0);
     for (const database of world.databases) await database.run(`insert into things values (-1, 0, ${LAST_TOKEN})`);
     const topics = world.databases.length * VIEWS.length;
     const timeoutMs = 60_000 + changes;

@@ -1,6 +1,8 @@
-import { renameSync } from 'node:fs';
+import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as hold } from 'node:timers/promises';
+
+const BROKEN = '{"tableName": ';
 
 /** Each fault with how often it is drawn. The timers here are how long a fault lasts, not waits for a result. */
 export function createFaults(world, random) {
@@ -55,15 +57,19 @@ export function createFaults(world, random) {
     'broker connection frozen, then cut': [2, () => freeze(proxies.broker, proxies.broker.cut)],
     'database connection frozen, then cut': [2, () => freeze(proxies.database, proxies.database.cut)],
     'file edited': [2, () => world.writeFile(random.pick(world.databases), ++edits)],
-    'file broken': [1, () => project.writeTable(world.fileNames[random.pick(world.databases).name], '{"tableName": ')],
+    'file broken': [1, () => project.writeTable(world.fileNames[random.pick(world.databases).name], BROKEN)],
     'file renamed': [
       1,
-      () => {
+      async () => {
         const { name } = random.pick(world.databases);
         const path = () => join(project.configDir, 'dbnotify', world.fileNames[name]);
         const from = path();
         world.fileNames[name] = `${name}-${++edits}.json`;
-        renameSync(from, path());
+        if (readFileSync(from, 'utf8') !== BROKEN) return renameSync(from, path());
+        // The next host cannot tell this from a deletion, and holds the entries until the file is mended.
+        await whileKilled(() => renameSync(from, path()));
+        await world.host.waitForLog({ msg: 'config rejected', file: world.fileNames[name] });
+        world.writeFile({ name }, ++edits);
       },
     ],
     'file added or deleted': [

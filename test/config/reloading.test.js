@@ -111,6 +111,36 @@ describe('reloading a table file', { concurrency: 3 }, () => {
     await site.assertComplete('a', 'b', 'steady');
   });
 
+  it('keeps the backlog, and sends none of it, while a file that may be the renamed one is broken', async (t) => {
+    const { site, host, file } = await withBacklog(t, [['a'], ['b', { name: 'b' }]]);
+    site.removeTable('far');
+    site.writeTable('second', '{ "databaseName": ');
+    await host.waitForLog((line) => line.file === 'second.json' && /keeps its backlog/.test(line.msg));
+    await site.reach('steady');
+    await host.kill();
+    renameSync(site.pathOf('second.json'), site.pathOf('third.json'));
+    await site.link.accept();
+    const next = await site.start().ready();
+    await apply(next, 'marker', site.file(site.entry('marker', FAR)));
+    await site.reach('marker');
+    assert.deepEqual([site.ids('a'), site.ids('b')], [[], []]);
+    await apply(next, 'third', file(['b', { name: 'b' }], ['a']));
+    await site.assertComplete('a', 'b', 'steady');
+  });
+
+  it('drops that backlog once the broken file is removed', async (t) => {
+    const { site, host, file } = await withBacklog(t, [['a']]);
+    site.removeTable('far');
+    await host.applyTable('second', '{');
+    await host.waitForLog((line) => /keeps its backlog/.test(line.msg));
+    site.removeTable('second');
+    await catchUp(site, host);
+    await apply(host, 'far', file(['a']));
+    await site.link.accept();
+    await site.reach('a');
+    assert.deepEqual(site.ids('a'), [4]);
+  });
+
   it('drops the backlog of an entry that is removed, even if it comes back', async (t) => {
     const { site, host, file } = await withBacklog(t, [['a'], ['b']]);
     await apply(host, 'far', file());
