@@ -6,12 +6,15 @@ import { check, expectedMessages, LAST_MESSAGE, LAST_TOKEN, noteOf } from './che
 import { createFaults } from './faults.js';
 import { createWorld, SAMPLE, VIEWS } from './world.js';
 
-/** Keeps only what the checker needs of each message. */
-export async function record(url) {
-  const subscriber = await subscribe(url, 'chaos/#', { persistent: true });
-  const log = { count: 0, byTopic: new Map(), finished: new Set(), close: subscriber.close };
-  subscriber.client.on('message', () => {
-    const { topic, json } = subscriber.messages.pop();
+/**
+ * Keeps only what the checker needs of each message. Each filter gets a subscriber of its own, since Mosquitto 2.0.11
+ * reorders a queue that has several QoS levels.
+ */
+export async function record(url, filters = ['chaos/#']) {
+  const subscribers = await Promise.all(filters.map((filter) => subscribe(url, filter, { persistent: true })));
+  const close = () => Promise.all(subscribers.map((subscriber) => subscriber.close()));
+  const log = { count: 0, byTopic: new Map(), finished: new Set(), close };
+  function take({ topic, json }) {
     if (!log.byTopic.has(topic)) log.byTopic.set(topic, []);
     for (const note of [json].flat().map(noteOf)) {
       log.byTopic.get(topic).push(note);
@@ -19,7 +22,8 @@ export async function record(url) {
     }
     // It paces the faults, which must not run ahead of the slowest connection.
     if (!Array.isArray(json)) log.count++;
-  });
+  }
+  for (const { client, messages } of subscribers) client.on('message', () => take(messages.pop()));
   return log;
 }
 
@@ -31,7 +35,10 @@ export async function record(url) {
 export async function runChaos({ site = 'postgres', seed, changes, faults, sabotage, progress = () => {} }) {
   const random = createRandom(seed);
   const world = await createWorld(site, seed, sabotage);
-  const log = await record(world.mosquitto.url);
+  const log = await record(
+    world.mosquitto.url,
+    VIEWS.map(({ name }) => `chaos/+/${name}`),
+  );
   const narrow = await subscribe(world.mosquitto.url, NARROW_TOPICS, { persistent: true, qos: 1 });
   try {
     const { subscribers } = world;
