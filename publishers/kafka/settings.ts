@@ -5,8 +5,7 @@ export type KafkaPublisherSettings = KafkaSettings & {
   readonly maxInFlight?: number;
 };
 
-/** With twice as many, requests outlive the young generation, which costs 50 MB. */
-export const DEFAULT_MAX_IN_FLIGHT = 1024;
+export const DEFAULT_MAX_IN_FLIGHT = 2048;
 
 export const settings = {
   required: kafkaSchema.required,
@@ -21,7 +20,7 @@ export const settings = {
       type: 'integer',
       minimum: 1,
       maximum: 65_535,
-      description: 'Most unacknowledged messages at once; 1,024 by default.',
+      description: 'Most unacknowledged messages at once; 2,048 by default.',
     },
   },
 } as const;
