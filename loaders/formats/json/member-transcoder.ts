@@ -1,4 +1,4 @@
-// Rewrites some members of JSON objects as COPY text, byte by byte. Building each object costs five times as much. It takes
+// Rewrites some members of JSON objects as COPY text, byte by byte. Building each object costs several times as much. It takes
 // only values whose text is the same to the decoder and to PostgreSQL's `->>`, and leaves any other message to the decoder.
 
 import { isUtf8 } from 'node:buffer';

@@ -1,5 +1,5 @@
 // A mapping that only picks members of a JSON column has the database parse each record, stage it and search it once for
-// each column. Given the members' text, COPY does the same in a quarter of the time.
+// each column. Given the members' text, COPY does the same in a fraction of the time.
 
 import type { Member } from '../../../plugin/format.js';
 import type { Driver } from '../../../plugin/sql/driver.js';
