@@ -8,6 +8,7 @@ import { tryParseJson } from '../../records/datum-json.js';
 import { MAX_COLUMNS, MAX_NESTING, MAX_RECORD_BYTES } from '../../records/limits.js';
 import { skipDigits } from '../../records/notation.js';
 import { BACKSLASH, CLOSE_OBJECT, COLON, COMMA, LF, OPEN_OBJECT, QUOTE } from '../blocks/record-ends.js';
+import { startsWith } from '../compression/byte-cursor.js';
 import { JsonScanner } from './json-scanner.js';
 
 const [TAB, CR, SPACE, MINUS, POINT, ZERO, LETTER_N] = [9, 13, 32, 45, 46, 48, 78];
@@ -83,7 +84,7 @@ export class MemberTranscoder implements Transcoder {
     for (const value of this.#values) value.kind = Kind.absent;
     for (let at = start, key: Key | undefined = this.#opening; ; ) {
       at = skipSpace(bytes, at + 1, end);
-      key = key.next && startsWith(bytes, at, key.next.written) ? key.next : this.#readKey(bytes, at, end, key);
+      key = key.next && startsWith(bytes, at, end, key.next.written) ? key.next : this.#readKey(bytes, at, end, key);
       if (!key) return FAILED;
       at = skipSpace(bytes, at + key.written.length, end);
       if (at >= end || bytes[at] !== COLON) return FAILED;
@@ -123,7 +124,7 @@ export class MemberTranscoder implements Transcoder {
     const word = first === TRUE[0] ? TRUE : first === FALSE[0] ? FALSE : first === NULL[0] ? NULL : undefined;
     value.kind = word === NULL ? Kind.null : Kind.plain;
     value.start = start;
-    if (word) value.end = startsWith(bytes, start, word) ? start + word.length : FAILED;
+    if (word) value.end = startsWith(bytes, start, end, word) ? start + word.length : FAILED;
     else value.end = numberEnd(bytes, start, end);
     return value.end;
   }
@@ -187,12 +188,6 @@ function skipSpace(bytes: Buffer, start: number, end: number): number {
     if (byte > SPACE || (byte !== SPACE && byte !== LF && byte !== CR && byte !== TAB)) break;
   }
   return at;
-}
-
-function startsWith(bytes: Buffer, start: number, word: Buffer): boolean {
-  if (start + word.length > bytes.length) return false;
-  for (let at = 0; at < word.length; at++) if (bytes[start + at] !== word[at]) return false;
-  return true;
 }
 
 /** `jsonb` respells a negative zero, and an exponent, before which this stops. */
